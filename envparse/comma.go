@@ -1,0 +1,52 @@
+package envparse
+
+import (
+	"strings"
+	"unicode"
+)
+
+func (s *scanner) comma() error {
+	s.text = strings.TrimRightFunc(s.text, unicode.IsSpace)
+	s.pos = len(s.text) - len(strings.TrimLeftFunc(s.text, unicode.IsSpace))
+	for s.pos < len(s.text) {
+		start := s.pos
+		if !startsPair(s.rest()) && len(s.found) > 0 {
+			return s.fail(start, &Error{
+				Cause: "expected NAME=value after " + s.found[len(s.found)-1].Name,
+				Fix:   "put no blank or line break after a separating comma, and quote a value that holds a comma",
+			})
+		}
+		name, err := s.name()
+		if err != nil {
+			return err
+		}
+		read := s.bareToComma
+		if s.atQuote() {
+			read = s.quoted
+		}
+		value, err := read(name)
+		if err != nil {
+			return err
+		}
+		s.add(start, name, value)
+		s.take(",")
+	}
+	return nil
+}
+
+func (s *scanner) bareToComma(name string) (string, error) {
+	value, _, more := strings.Cut(s.rest(), ",")
+	if strings.Count(value, `"`) != strings.Count(value, `\"`) {
+		return "", s.fail(s.pos, &Error{
+			Name:  name,
+			Cause: "there is a double quote inside an unquoted value",
+			Fix:   "put the value in single quotes",
+		})
+	}
+	s.pos += len(value)
+	// Atlantis notes the escapes of every bare value, but undoes only the last's.
+	if unescaped := s.unescape(value); !more {
+		return unescaped, nil
+	}
+	return value, nil
+}

@@ -1,0 +1,90 @@
+package envparse
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/joho/godotenv"
+)
+
+// dotenvBlanks are what godotenv skips between a name and its value.
+const dotenvBlanks = " \t\v\f\u0085\u00a0"
+
+// dotenv leaves the values to godotenv, but finds the statements itself:
+// godotenv keeps no order or line numbers, quotes its input in errors, and
+// puts no bound on expansion.
+func (s *scanner) dotenv() error {
+	s.text = strings.ReplaceAll(s.text, "\r\n", "\n")
+	var (
+		clean     strings.Builder
+		reference = regexp.MustCompile(`\$\(?\{?([A-Z0-9_]+)`)
+		sizes     = map[string]int{} // upper bounds, after expansion
+		total     int
+	)
+	for s.nextStatement() {
+		start := s.pos
+		name, raw, err := s.dotenvStatement()
+		if err != nil {
+			return err
+		}
+		size := len(raw)
+		if !strings.HasPrefix(raw, "'") {
+			for _, match := range reference.FindAllStringSubmatch(raw, -1) {
+				size += sizes[match[1]]
+			}
+		}
+		if sizes[name], total = size, total+size; total > MaxInput {
+			return s.fail(start, &Error{Name: name, Cause: "the values expand to over 4 MiB", Fix: "pass large values as files"})
+		}
+		s.add(start, name, "")
+		clean.WriteString(name + "=" + raw + "\n")
+	}
+	values, err := godotenv.Unmarshal(clean.String())
+	if err != nil {
+		return &Error{Cause: "the input is not in the dotenv format", Fix: "check its quotes, or set `format: lines`"}
+	}
+	for i, f := range s.found {
+		s.found[i].Value = values[f.Name]
+	}
+	return nil
+}
+
+// dotenvStatement returns a name and its value as written, quotes and all.
+func (s *scanner) dotenvStatement() (name, raw string, err error) {
+	start := s.pos
+	s.skipExport()
+	separator := strings.IndexAny(s.restOfLine(), "=:")
+	if separator < 0 {
+		return "", "", s.fail(start, notAPair())
+	}
+	name = strings.TrimRight(s.rest()[:separator], blanks)
+	if !validName(name) {
+		return "", "", s.fail(start, badName(name))
+	}
+	if strings.Contains(name, "-") {
+		return "", "", s.fail(start, &Error{Name: name, Cause: "a dotenv name cannot hold a dash", Fix: "use _, or set `format: lines`"})
+	}
+	s.pos += separator + 1
+	s.skip(dotenvBlanks)
+
+	if !s.atQuote() {
+		if raw = s.takeLine(); strings.Contains(raw, "\r") {
+			return "", "", s.fail(start, strayReturn(name))
+		}
+		return name, raw, nil
+	}
+	open := s.pos
+	inside, err := s.rawQuoted(name)
+	if err != nil {
+		return "", "", err
+	}
+	raw = s.text[open:s.pos]
+	if strings.HasSuffix(inside, raw[:1]) { // godotenv would drop the quote and keep its backslash
+		return "", "", s.fail(start, &Error{Name: name, Cause: "a dotenv value cannot end in an escaped quote", Fix: "put it in the other kind of quotes"})
+	}
+	end := s.pos
+	if tail := strings.TrimLeft(s.takeLine(), blanks); tail != "" && tail[0] != '#' {
+		return "", "", s.fail(end, afterQuote(name))
+	}
+	return name, raw, nil
+}
