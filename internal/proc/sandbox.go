@@ -1,0 +1,200 @@
+package proc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Mode says when to confine.
+type Mode string
+
+// The values of --sandbox.
+const (
+	Auto     Mode = "auto" // wherever the kernel can
+	Required Mode = "required"
+	Off      Mode = "off"
+)
+
+// The Landlock versions that brought what the sandbox promises.
+const (
+	abiTruncate = 3 // Linux 6.2
+	abiSignals  = 6 // Linux 6.12
+)
+
+// Config describes what steps may see of the server.
+type Config struct {
+	Mode  Mode
+	Grace time.Duration // between the interrupt and the kill
+	Temp  string        // a folder of the sandbox's own, emptied by New
+
+	Environ     []string // the server's environment
+	Credentials []string // values that no step may inherit, under any name
+	PrivateEnv  []string // globs of names that a step gets only by pass_env
+
+	Hidden       []string // the server's own files
+	PrivatePaths []string // paths that a step reads only by pass_paths
+	Readable     []string // exceptions below Hidden
+	Writable     []string
+}
+
+// Sandbox opens sessions. It is safe for concurrent use.
+type Sandbox struct {
+	config    Config
+	abi       int // 0 if sessions are not confined
+	launcher  string
+	inherited []string
+	private   map[string]string
+	home      string // the server's
+}
+
+// New checks the configuration against the kernel and the file system. The
+// caller must Close the Sandbox.
+func New(c Config) (*Sandbox, error) { return newSandbox(c, landlockABI()) }
+
+func newSandbox(c Config, abi int) (*Sandbox, error) {
+	switch c.Mode = cmp.Or(c.Mode, Auto); {
+	case c.Mode == Off:
+		abi = 0
+	case c.Mode != Auto && c.Mode != Required:
+		return nil, fmt.Errorf("--sandbox is %q; use auto, required or off", c.Mode)
+	case c.Mode == Required && abi == 0:
+		return nil, errors.New("--sandbox=required, but this system has no Landlock; use Linux 5.13 or later with Landlock enabled")
+	}
+	launcher, err := self()
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{config: c, abi: abi, launcher: launcher, private: map[string]string{}}
+	if err := s.sortEnviron(); err != nil {
+		return nil, err
+	}
+	if err := s.makeTemp(); err != nil {
+		return nil, err
+	}
+	if err := s.checkPaths(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Sandbox) sortEnviron() error {
+	for _, glob := range s.config.PrivateEnv {
+		if _, err := path.Match(glob, ""); err != nil {
+			return fmt.Errorf("--private-env %q: %w", glob, err)
+		}
+	}
+	for _, kv := range s.config.Environ {
+		name, value, _ := strings.Cut(kv, "=")
+		if name == "HOME" {
+			s.home = value
+		}
+		isPrivate := func(glob string) bool { ok, _ := path.Match(glob, name); return ok }
+		// A short credential may be part of a value by chance.
+		isCredential := func(c string) bool { return c != "" && value == c || len(c) >= 16 && strings.Contains(value, c) }
+		switch {
+		case strings.HasPrefix(name, "SLUICE_"), strings.HasPrefix(name, "ATLANTIS_"):
+		case slices.ContainsFunc(s.config.PrivateEnv, isPrivate):
+			s.private[name] = value
+		case !slices.ContainsFunc(s.config.Credentials, isCredential):
+			s.inherited = append(s.inherited, kv)
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) makeTemp() (err error) {
+	// Terraform's plugin sockets lie in a session's TMPDIR, and a socket's
+	// whole path must fit in about 100 bytes.
+	const longest = 60
+	if len(s.config.Temp) > longest {
+		s.config.Temp, err = os.MkdirTemp("/tmp", "sluice-")
+		return err
+	}
+	if err := RemoveAll(s.config.Temp); err != nil {
+		return err
+	}
+	return os.MkdirAll(s.config.Temp, 0o700)
+}
+
+func (s *Sandbox) checkPaths() error {
+	for flag, paths := range map[string][]string{"--private-path": s.config.PrivatePaths, "--sandbox-write": s.config.Writable} {
+		for _, p := range paths {
+			if _, err := os.Stat(p); err != nil {
+				return fmt.Errorf("%s: %w", flag, err)
+			}
+		}
+	}
+	for _, w := range resolveAll(s.config.Writable) {
+		for _, h := range resolveAll(s.hidden()) {
+			if s.abi > 0 && within(h, w) {
+				return fmt.Errorf("--sandbox-write %s would open %s to every team; name a narrower folder, or move that out of it", w, h)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) hidden() []string {
+	// As root, a disk's device file would be a way around every other rule.
+	return slices.Concat(s.config.Hidden, s.config.PrivatePaths, []string{s.config.Temp, "/dev"})
+}
+
+// Close removes the temporary files.
+func (s *Sandbox) Close() error { return RemoveAll(s.config.Temp) }
+
+// Warning says what the sandbox does not protect on this system, or "".
+func (s *Sandbox) Warning() string {
+	const open = "steps can read the server's files and other teams' checkouts"
+	switch {
+	case s.config.Mode == Off:
+		return "the sandbox is off: " + open
+	case s.abi == 0:
+		return "this system has no Landlock, so there is no sandbox: " + open
+	case s.abi < abiTruncate:
+		return "before Linux 6.2 the sandbox cannot stop a step from truncating files or signalling the server"
+	case s.abi < abiSignals:
+		return "before Linux 6.12 the sandbox cannot stop a step from signalling the server"
+	}
+	return ""
+}
+
+// Private returns the server's variables that PrivateEnv names.
+func (s *Sandbox) Private() map[string]string { return s.private }
+
+// CheckPass reports whether a step may be given these variables and paths.
+func (s *Sandbox) CheckPass(env, paths []string) error {
+	for _, name := range env {
+		if _, ok := s.private[name]; !ok {
+			return fmt.Errorf("pass_env: %s must be set in the server's environment and named by --private-env", name)
+		}
+	}
+	for _, p := range paths {
+		real := resolveAll([]string{p})
+		if len(real) == 0 || !slices.ContainsFunc(resolveAll(s.config.PrivatePaths), func(dir string) bool { return within(real[0], dir) }) {
+			return fmt.Errorf("pass_paths: %s must exist and lie in a --private-path", p)
+		}
+	}
+	return nil
+}
+
+// RemoveAll is os.RemoveAll for a folder in which steps have run, and may
+// have left read-only folders, as Go's module cache does.
+func RemoveAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, d os.DirEntry, _ error) error {
+		if d != nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}

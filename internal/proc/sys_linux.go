@@ -1,0 +1,65 @@
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// self is this very binary, even after an upgrade has replaced its file.
+func self() (string, error) { return "/proc/self/exe", nil }
+
+func ownGroup(onParentDeath syscall.Signal) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: onParentDeath}
+}
+
+// becomeSupervisor adopts orphaned descendants, forbids tracing, and swaps
+// terraform-exec's parent-death SIGKILL for a signal that leaves time to tidy.
+func becomeSupervisor() error {
+	return errors.Join(
+		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(syscall.SIGTERM), 0, 0, 0),
+	)
+}
+
+// awaitGroup has nothing to wait for: a subreaper with no children has no
+// descendants.
+func awaitGroup(int) {}
+
+func killChildren() {
+	stats, _ := filepath.Glob("/proc/[0-9]*/stat")
+	me := strconv.Itoa(os.Getpid())
+	for _, path := range stats {
+		stat, _ := os.ReadFile(path) // "pid (name) state ppid ..."
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		if pid, err := strconv.Atoi(filepath.Base(filepath.Dir(path))); err == nil && len(fields) > 1 && fields[1] == me {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+// DetachArgs returns a copy of the program's arguments, and a function that
+// blanks a secret in the originals, which any process can read in /proc.
+func DetachArgs() (args []string, blank func(secret string)) {
+	originals := os.Args[1:]
+	for _, arg := range originals {
+		args = append(args, strings.Clone(arg))
+	}
+	return args, func(secret string) {
+		for _, arg := range originals {
+			if secret != "" && (arg == secret || strings.HasSuffix(arg, "="+secret)) {
+				// The runtime points os.Args at the kernel's own writable copy.
+				memory := unsafe.Slice(unsafe.StringData(arg), len(arg))
+				copy(memory[len(arg)-len(secret):], strings.Repeat("*", len(secret)))
+			}
+		}
+	}
+}

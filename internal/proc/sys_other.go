@@ -1,0 +1,40 @@
+//go:build !linux
+
+package proc
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+)
+
+// Outside Linux there is no Landlock, and a launcher can follow only the
+// descendants that stay in the command's process group.
+
+func self() (string, error) { return os.Executable() }
+
+func ownGroup(syscall.Signal) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func becomeSupervisor() error { return nil }
+
+func awaitGroup(group int) {
+	for syscall.Kill(-group, 0) == nil {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func killChildren() {}
+
+// DetachArgs returns the program's arguments, and a function that would blank
+// a secret in them if this system allowed it.
+func DetachArgs() (args []string, blank func(secret string)) { return os.Args[1:], func(string) {} }
+
+func landlockABI() int { return 0 }
+
+func (j *jail) enter() error {
+	if j != nil {
+		return errors.New("this system has no sandbox")
+	}
+	return nil
+}
