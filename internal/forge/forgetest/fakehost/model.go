@@ -1,0 +1,209 @@
+package fakehost
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/forge/forgetest"
+)
+
+// Repo is a repository. Like all of the model it is used only with the host
+// locked: in a dialect's functions, or inside [Host.Do].
+type Repo struct {
+	forge.Repo
+	Serial   int64
+	Git      forgetest.Git
+	Required []string            // the checks that main requires
+	Statuses map[string][]Status // by commit, oldest first
+
+	host    *Host
+	hookURL string
+	pulls   []*Pull
+}
+
+// Pull is a pull request to main.
+type Pull struct {
+	Repo     *Repo
+	HeadRepo *Repo
+	Number   int
+	Author   string
+	Branch   string
+	Head     string
+	Draft    bool
+	Labels   []string
+	Closed   bool
+	Merged   bool
+	Comments []*Comment
+	Reviews  []*Review
+}
+
+// Comment is a comment on a pull request.
+type Comment struct {
+	ID        int64
+	User      string
+	Body      string
+	Hidden    bool
+	Reactions []string
+}
+
+// Review is an approval, or a request for changes.
+type Review struct {
+	ID        int64
+	User      string
+	Approves  bool
+	Dismissed bool
+}
+
+// Status is a commit status and who set it.
+type Status struct {
+	forge.Status
+	ID   int64
+	User string
+}
+
+// Change is a file that a pull request touches.
+type Change struct {
+	Path string
+	From string // if it was renamed
+}
+
+// CanWrite reports whether an account may push. It is the same for every repository.
+func CanWrite(user string) bool {
+	return user == forgetest.Bot || user == forgetest.Author || user == forgetest.Reviewer
+}
+
+// NextID returns a number that nothing else on the host has.
+func (h *Host) NextID() int64 {
+	h.lastID++
+	return h.lastID
+}
+
+// Repo returns the repository named "owner/name", or nil.
+func (h *Host) Repo(fullName string) *Repo { return h.repos[fullName] }
+
+// Comment returns a comment and its repository, or nil twice.
+func (h *Host) Comment(id int64) (*Comment, *Repo) {
+	for _, repo := range h.repos {
+		for _, pull := range repo.pulls {
+			if i := slices.IndexFunc(pull.Comments, func(c *Comment) bool { return c.ID == id }); i >= 0 {
+				return pull.Comments[i], repo
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Pull returns a pull request, or nil.
+func (r *Repo) Pull(number int) *Pull {
+	if number < 1 || number > len(r.pulls) {
+		return nil
+	}
+	return r.pulls[number-1]
+}
+
+// AddStatus records a commit status.
+func (r *Repo) AddStatus(user string, s forge.Status) {
+	r.Statuses[s.Commit] = append(r.Statuses[s.Commit], Status{Status: s, ID: r.host.NextID(), User: user})
+}
+
+// Newest returns a commit's newest status for each context.
+func (r *Repo) Newest(commit string) map[string]Status {
+	newest := map[string]Status{}
+	for _, s := range r.Statuses[commit] {
+		newest[s.Context] = s
+	}
+	return newest
+}
+
+// DeleteBranch removes a branch, and reports whether there was one.
+func (r *Repo) DeleteBranch(name string) bool {
+	_, err := r.Git.Run("branch", "--delete", "--force", "--", name)
+	return err == nil
+}
+
+// Ref returns the pull request's name.
+func (p *Pull) Ref() forge.PullRef { return forge.PullRef{Repo: p.Repo.Repo, Number: p.Number} }
+
+// AddComment records a comment that came through the API.
+func (p *Pull) AddComment(user, body string) *Comment { return p.comment(user, body, false) }
+
+func (p *Pull) comment(user, body string, byPerson bool) *Comment {
+	c := &Comment{ID: p.Repo.host.NextID(), User: user, Body: body}
+	p.Comments = append(p.Comments, c)
+	p.Repo.host.announce(Event{Action: Commented, User: user, Pull: p, Comment: c}, byPerson)
+	return c
+}
+
+// AddReview records a review.
+func (p *Pull) AddReview(user string, approves bool) {
+	p.Reviews = append(p.Reviews, &Review{ID: p.Repo.host.NextID(), User: user, Approves: approves})
+}
+
+// Approvers returns those whose newest review is an approval that stands.
+func (p *Pull) Approvers() []string {
+	var users []string
+	for _, r := range p.Reviews {
+		users = slices.DeleteFunc(users, func(user string) bool { return user == r.User })
+		if r.Approves && !r.Dismissed {
+			users = append(users, r.User)
+		}
+	}
+	return users
+}
+
+// Changes lists what the head changes since it left main.
+func (p *Pull) Changes() ([]Change, error) {
+	out, err := p.Repo.Git.Run("diff", "--name-status", "--find-renames", "-z", "refs/heads/main..."+p.Head)
+	var changes []Change
+	for fields := strings.Split(out, "\x00"); len(fields) >= 2; {
+		if strings.HasPrefix(fields[0], "R") {
+			changes, fields = append(changes, Change{From: fields[1], Path: fields[2]}), fields[3:]
+		} else {
+			changes, fields = append(changes, Change{Path: fields[1]}), fields[2:]
+		}
+	}
+	return changes, err
+}
+
+// Conflicts reports whether git cannot merge the head into main.
+func (p *Pull) Conflicts() bool {
+	_, err := p.mergedTree()
+	return err != nil
+}
+
+func (p *Pull) mergedTree() (string, error) {
+	return p.Repo.Git.Run("merge-tree", "--write-tree", "refs/heads/main", p.Head)
+}
+
+// Merge moves main to a commit with the pull request's changes, which has the
+// head as a second parent unless linear is set.
+func (p *Pull) Merge(user string, linear bool) error {
+	tree, err := p.mergedTree()
+	if err != nil {
+		return err
+	}
+	args := []string{"commit-tree", tree, "-m", fmt.Sprintf("Merge #%d", p.Number), "-p", "refs/heads/main"}
+	if !linear {
+		args = append(args, "-p", p.Head)
+	}
+	commit, err := p.Repo.Git.Run(args...)
+	if err != nil {
+		return err
+	}
+	if _, err := p.Repo.Git.Run("update-ref", "refs/heads/main", commit); err != nil {
+		return err
+	}
+	p.Closed, p.Merged = true, true
+	p.Repo.host.announce(Event{Action: Closed, User: user, Pull: p}, false)
+	return nil
+}
+
+func (p *Pull) headRef() string { return fmt.Sprintf(p.Repo.host.dialect.HeadRef, p.Number) }
+
+func (p *Pull) moveHead(commit string) error {
+	p.Head = commit
+	_, err := p.Repo.Git.Run("update-ref", p.headRef(), commit)
+	return err
+}

@@ -1,0 +1,107 @@
+package githubtest
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/forge/forgetest/fakehost"
+)
+
+// call is an authenticated request, with what its path names.
+type call struct {
+	rw http.ResponseWriter
+	*http.Request
+	who  identity
+	repo *fakehost.Repo
+	pull *fakehost.Pull
+}
+
+func (w *World) routes() http.Handler {
+	const repo = "/api/v3/repos/{owner}/{name}"
+	mux := http.NewServeMux()
+	for pattern, handle := range map[string]func(call){
+		"POST /api/graphql": w.graphQL,
+
+		"GET " + repo: w.getRepo,
+		"GET " + repo + "/collaborators/{user}/permission": getPermission,
+		"GET " + repo + "/branches/{branch}":               w.getBranch,
+		"GET " + repo + "/rules/branches/{branch}":         w.listRules,
+		"GET " + repo + "/compare/{range}":                 compare,
+		"DELETE " + repo + "/git/refs/heads/{branch...}":   deleteBranch,
+
+		"POST " + repo + "/statuses/{commit}":                     createStatus,
+		"GET " + repo + "/commits/{commit}/statuses":              listStatuses,
+		"GET " + repo + "/commits/{commit}/check-runs":            w.listCheckRuns,
+		"GET " + repo + "/actions/runs":                           w.listWorkflowRuns,
+		"GET " + repo + "/pulls/{number}":                         w.getPull,
+		"GET " + repo + "/pulls/{number}/files":                   listFiles,
+		"PUT " + repo + "/pulls/{number}/merge":                   w.merge,
+		"GET " + repo + "/pulls/{number}/reviews":                 listReviews,
+		"PUT " + repo + "/pulls/{number}/reviews/{id}/dismissals": dismissReview,
+
+		"GET " + repo + "/issues/{number}/comments":        listComments,
+		"POST " + repo + "/issues/{number}/comments":       createComment,
+		"POST " + repo + "/issues/comments/{id}/reactions": w.createReaction,
+	} {
+		mux.HandleFunc(pattern, w.authenticated(handle))
+	}
+	mux.HandleFunc("GET /api/v3/app", w.asApp(w.getApp))
+	mux.HandleFunc("GET "+repo+"/installation", w.asApp(w.getInstallation))
+	mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", w.asApp(w.createToken))
+	mux.HandleFunc("/", func(rw http.ResponseWriter, _ *http.Request) { notFound(rw) })
+	return mux
+}
+
+func (w *World) authenticated(handle func(call)) http.HandlerFunc {
+	return func(rw http.ResponseWriter, r *http.Request) {
+		c := call{rw: rw, Request: r, who: w.identify(bearer(r))}
+		if c.who.login == "" {
+			refuse(rw, http.StatusUnauthorized, "Bad credentials")
+			return
+		}
+		if w.exhausted > 0 {
+			w.exhausted--
+			primaryRateLimit(rw)
+			return
+		}
+		if owner := r.PathValue("owner"); owner != "" {
+			if c.repo = w.Repo(owner + "/" + r.PathValue("name")); c.repo == nil || !c.who.sees(owner) {
+				notFound(rw)
+				return
+			}
+		}
+		if r.PathValue("number") != "" {
+			if c.pull = c.repo.Pull(int(c.number("number"))); c.pull == nil {
+				notFound(rw)
+				return
+			}
+		}
+		handle(c)
+	}
+}
+
+func bearer(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func (c call) number(name string) int64 {
+	n, _ := strconv.ParseInt(c.PathValue(name), 10, 64) // zero names nothing
+	return n
+}
+
+// decode reads the request's body, or refuses the request.
+func (c call) decode(into any) bool {
+	err := json.NewDecoder(c.Body).Decode(into)
+	if err != nil {
+		refuse(c.rw, http.StatusBadRequest, "Problems parsing JSON")
+	}
+	return err == nil
+}
+
+func (c call) reply(status int, body object) { fakehost.Reply(c.rw, status, body) }
+
+func (c call) page(items []object) []object { return fakehost.Page(c.rw, c.Request, items, 30) }
+
+func (c call) list(items []object) { fakehost.Reply(c.rw, http.StatusOK, c.page(items)) }

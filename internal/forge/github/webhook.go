@@ -1,0 +1,91 @@
+package github
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-github/v93/github"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+)
+
+// payload is what Sluice reads of a pull_request or issue_comment webhook.
+type payload struct {
+	Action     string
+	Sender     struct{ Login string }
+	Repository struct {
+		Name  string
+		Owner struct{ Login string }
+	}
+	Pull struct {
+		Number int
+		Head   struct{ SHA string }
+	} `json:"pull_request"`
+
+	Issue struct {
+		Number int
+		Pull   *struct{} `json:"pull_request"` // absent from a plain issue
+	}
+	Comment struct {
+		ID   int64
+		Body string
+		User struct{ Login string }
+	}
+}
+
+// Sent implements [forge.Forge]. Gitea and its relatives send GitHub's headers
+// beside their own.
+func (c *Client) Sent(h http.Header) bool {
+	return h.Get("X-GitHub-Event") != "" && h.Get("X-Gitea-Event") == "" && h.Get("X-Gogs-Event") == ""
+}
+
+// ParseWebhook implements [forge.Forge].
+func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
+	signature := cmp.Or(h.Get(github.SHA256SignatureHeader), h.Get(github.SHA1SignatureHeader))
+	if github.ValidateSignature(signature, body, c.secret) != nil {
+		return forge.Event{}, fmt.Errorf("%w: give the webhook the secret in --gh-webhook-secret", forge.ErrSignature)
+	}
+	kind := h.Get("X-GitHub-Event")
+	if kind != "pull_request" && kind != "issue_comment" {
+		return forge.Event{}, fmt.Errorf("%w: a %.50q event", forge.ErrIgnored, kind)
+	}
+	if strings.HasPrefix(h.Get("Content-Type"), "application/x-www-form-urlencoded") {
+		form, _ := url.ParseQuery(string(body)) // what is left of a broken form is not JSON
+		body = []byte(form.Get("payload"))
+	}
+	var p payload
+	if err := json.Unmarshal(body, &p); err != nil {
+		return forge.Event{}, fmt.Errorf("%w: %w", forge.ErrMalformed, err)
+	}
+	if p.Action == "" || strings.Contains(p.Repository.Owner.Login, "/") {
+		return forge.Event{}, fmt.Errorf("%w: it lacks an action or a usable owner", forge.ErrMalformed)
+	}
+
+	e := forge.Event{
+		ID:   forge.PayloadEventID(body),
+		Pull: forge.PullRef{Repo: forge.Repo{Host: c.host, Owner: p.Repository.Owner.Login, Name: p.Repository.Name}, Number: p.Pull.Number},
+		User: p.Sender.Login,
+	}
+	switch kind + "." + p.Action {
+	case "pull_request.opened", "pull_request.synchronize", "pull_request.ready_for_review":
+		e.Kind, e.HeadCommit = forge.Updated, p.Pull.Head.SHA
+	case "pull_request.closed":
+		e.Kind = forge.Closed
+	case "issue_comment.created":
+		if p.Issue.Pull == nil {
+			return forge.Event{}, fmt.Errorf("%w: a comment on an issue", forge.ErrIgnored)
+		}
+		e.ID, e.Kind, e.Pull.Number = forge.CommentEventID(p.Comment.ID), forge.Commented, p.Issue.Number
+		e.User, e.CommentID, e.Comment = p.Comment.User.Login, p.Comment.ID, p.Comment.Body
+	default:
+		return forge.Event{}, fmt.Errorf("%w: the action %.50q of a %s event", forge.ErrIgnored, p.Action, kind)
+	}
+	if err := e.Validate(); err != nil {
+		return forge.Event{}, err
+	}
+	return e, nil
+}
