@@ -1,0 +1,140 @@
+// Package checkout keeps one bare mirror for each repository, and a working
+// tree for each pull request and workspace.
+//
+// Steps can write anything in a tree, its .git included. So git is always
+// pointed at the mirror and at an index outside the tree, and the tree's .git
+// is only a courtesy to steps, which the server writes and never reads.
+package checkout
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/proc"
+)
+
+// Cache is the mirrors and trees below a data folder. It is safe for
+// concurrent use, by one caller at a time for each pull request.
+type Cache struct {
+	dir     string
+	environ []string
+	mirrors sync.Map // path to *sync.Mutex, held while a mirror's refs change
+}
+
+// NewCache returns the Cache in dir, whose git runs with environ.
+func NewCache(dir string, environ []string) *Cache { return &Cache{dir: dir, environ: environ} }
+
+// Checkout is one pull request's share of a Cache.
+type Checkout struct {
+	cache  *Cache
+	mirror string
+	dir    string // holds the trees
+	refs   string // the prefix of its refs in the mirror
+}
+
+// For returns a pull request's Checkout, touching no file.
+func (c *Cache) For(ref forge.PullRef) *Checkout {
+	repo, number := strings.ToLower(ref.Repo.ID()), strconv.Itoa(ref.Number)
+	return &Checkout{
+		cache:  c,
+		mirror: filepath.Join(c.dir, "mirrors", repo+".git"),
+		dir:    filepath.Join(c.dir, "trees", repo, number),
+		refs:   "refs/pull/" + number + "/",
+	}
+}
+
+// Paths returns all that the pull request's steps need to read.
+func (c *Checkout) Paths() []string { return []string{c.mirror, c.dir} }
+
+func (c *Checkout) lock() (unlock func()) {
+	stored, _ := c.cache.mirrors.LoadOrStore(c.mirror, new(sync.Mutex))
+	mu := stored.(*sync.Mutex)
+	mu.Lock()
+	return mu.Unlock
+}
+
+// Fetch brings the mirror what it lacks of a head (a commit, branch or tag) and
+// of a base branch, which may be "", and returns their commits.
+func (c *Checkout) Fetch(ctx context.Context, remote forge.Remote, head, baseBranch string) (headCommit, baseCommit string, err error) {
+	if strings.ContainsAny(head+baseBranch, ":*^ ") || head == "" {
+		return "", "", fmt.Errorf("%q or %q is not a git ref", head, baseBranch)
+	}
+	defer c.lock()()
+	if _, err := os.Stat(filepath.Join(c.mirror, "HEAD")); err != nil {
+		if err := os.MkdirAll(c.mirror, 0o700); err != nil {
+			return "", "", err
+		}
+		if _, err := c.local().run(ctx, "init", "--quiet", "--bare", "--template="); err != nil {
+			return "", "", err
+		}
+	}
+	// A base's ref outlives the pull request, so that the next fetches little.
+	// It is named by a hash, since the branches a and a/b could not both have one.
+	refs, specs := []string{c.refs + "head^{commit}"}, []string{"+" + head + ":" + c.refs + "head"}
+	if baseBranch != "" {
+		ref := fmt.Sprintf("refs/base/%x", sha256.Sum256([]byte(baseBranch)))
+		refs, specs = append(refs, ref), append(specs, "+refs/heads/"+baseBranch+":"+ref)
+	}
+	fetch := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote.URL}
+	if _, err := c.signedIn(remote).run(ctx, append(fetch, specs...)...); err != nil {
+		return "", "", err
+	}
+	commits, err := c.local().run(ctx, append([]string{"rev-parse"}, refs...)...)
+	headCommit, baseCommit, _ = strings.Cut(commits, "\n")
+	return headCommit, baseCommit, err
+}
+
+// Merge returns a commit that merges head into base. The same two always give
+// the same one.
+func (c *Checkout) Merge(ctx context.Context, base, head string) (string, error) {
+	var identity []string
+	for _, role := range []string{"GIT_AUTHOR_", "GIT_COMMITTER_"} {
+		identity = append(identity, role+"NAME=Sluice", role+"EMAIL=sluice@localhost", role+"DATE=2000-01-01T00:00:00Z")
+	}
+	g := c.local(identity...)
+	out, err := g.list(ctx, "merge-tree", "-z", "--write-tree", "--name-only", "--no-messages", base, head)
+	if exit, ok := errors.AsType[*proc.ExitError](err); ok && exit.Code == 1 && len(out) > 1 {
+		return "", fmt.Errorf("the branch conflicts with its base in `%s`; merge or rebase it, and push", strings.Join(out[1:min(len(out), 21)], "`, `"))
+	} else if err != nil {
+		return "", err
+	}
+	commit, err := g.run(ctx, "commit-tree", "-m", "Merge the pull request", "-p", base, "-p", head, out[0])
+	if err != nil {
+		return "", err
+	}
+	defer c.lock()()
+	_, err = g.run(ctx, "update-ref", c.refs+"merge", commit)
+	return commit, err
+}
+
+// Changed lists the files that to changes since it parted from from.
+func (c *Checkout) Changed(ctx context.Context, from, to string) ([]string, error) {
+	return c.local().list(ctx, "diff", "-z", "--name-only", "--no-renames", "--no-ext-diff", from+"..."+to, "--")
+}
+
+// Holds reports whether a commit has a file.
+func (c *Checkout) Holds(ctx context.Context, commit, name string) bool {
+	_, err := c.local().run(ctx, "cat-file", "-e", commit+":"+name)
+	return err == nil
+}
+
+// Remove deletes the pull request's trees and refs.
+func (c *Checkout) Remove(ctx context.Context) error {
+	errs := []error{proc.RemoveAll(c.dir)}
+	defer c.lock()()
+	if _, err := os.Stat(c.mirror); err == nil {
+		for _, ref := range []string{"head", "merge"} {
+			_, err := c.local().run(ctx, "update-ref", "-d", c.refs+ref)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

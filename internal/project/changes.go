@@ -1,0 +1,99 @@
+package project
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/moby/patternmatcher"
+)
+
+// changes answers which changed files a list of .dockerignore patterns takes.
+//
+// A monorepo has thousands of projects and files but few distinct patterns, so
+// each pattern is split into a literal folder, found by binary search, and a
+// glob that is compiled once; and its result is kept.
+type changes struct {
+	files   []string // sorted
+	globs   map[string]*patternmatcher.PatternMatcher
+	matched map[[2]string][]int // by folder and glob, indexes into files
+}
+
+func newChanges(files []string) *changes {
+	return &changes{
+		files:   slices.Compact(slices.Sorted(slices.Values(files))),
+		globs:   map[string]*patternmatcher.PatternMatcher{},
+		matched: map[[2]string][]int{},
+	}
+}
+
+// each yields the files that patterns take, relative to dir. The last pattern
+// that matches a file decides, and one that starts with ! excludes.
+func (c *changes) each(dir string, patterns []string) func(yield func(string) bool) {
+	return func(yield func(string) bool) {
+		var decided [][]int
+		for _, pattern := range slices.Backward(patterns) {
+			pattern, excludes := strings.CutPrefix(strings.TrimSpace(pattern), "!")
+			if pattern == "" {
+				continue
+			}
+			indexes := c.match(dir, pattern)
+			for i := 0; !excludes && i < len(indexes); i++ {
+				has := func(sorted []int) bool { _, ok := slices.BinarySearch(sorted, indexes[i]); return ok }
+				if !slices.ContainsFunc(decided, has) && !yield(c.files[indexes[i]]) {
+					return
+				}
+			}
+			decided = append(decided, indexes)
+		}
+	}
+}
+
+func (c *changes) any(dir string, patterns []string) bool {
+	for range c.each(dir, patterns) {
+		return true
+	}
+	return false
+}
+
+func (c *changes) match(dir, pattern string) []int {
+	glob := strings.TrimPrefix(path.Clean(pattern), "/")
+	for glob != "" {
+		first, rest, _ := strings.Cut(glob, "/")
+		if strings.ContainsAny(first, `*?[\`) {
+			break
+		}
+		dir, glob = path.Join(dir, first), rest
+	}
+	key := [2]string{dir, glob}
+	indexes, known := c.matched[key]
+	if known {
+		return indexes
+	}
+
+	if i, found := slices.BinarySearch(c.files, dir); found && glob == "" {
+		indexes = append(indexes, i)
+	}
+	prefix := strings.TrimPrefix(dir+"/", "./")
+	i, _ := slices.BinarySearch(c.files, prefix)
+	for ; i < len(c.files) && strings.HasPrefix(c.files[i], prefix); i++ {
+		if glob == "" || c.globMatches(glob, c.files[i][len(prefix):]) {
+			indexes = append(indexes, i)
+		}
+	}
+	c.matched[key] = indexes
+	return indexes
+}
+
+func (c *changes) globMatches(glob, file string) bool {
+	matcher, ok := c.globs[glob]
+	if !ok {
+		matcher, _ = patternmatcher.New([]string{glob}) // validated when it was read
+		c.globs[glob] = matcher
+	}
+	if matcher == nil {
+		return false
+	}
+	matches, _ := matcher.MatchesOrParentMatches(file)
+	return matches
+}

@@ -1,0 +1,82 @@
+package terraform_test
+
+import (
+	"io/fs"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sluice-tf/sluice/internal/terraform"
+)
+
+type files map[string]string
+
+func (f files) ReadFile(name string, _ int64) ([]byte, error) { return []byte(f[name]), nil }
+
+func (f files) ReadDir(name string) ([]fs.DirEntry, error) {
+	names := fstest.MapFS{}
+	for path := range f {
+		names[path] = &fstest.MapFile{}
+	}
+	return names.ReadDir(name)
+}
+
+func TestReadModule(t *testing.T) {
+	tree := files{
+		"app/main.tf": "\ufeff" + strings.ReplaceAll(`
+terraform {
+  required_version = "~> 1.9" # pinned
+  cloud {
+    workspaces { name = "app-prod" }
+  }
+  encryption {
+    key_provider "pbkdf2" "k" { passphrase = "${var.passphrase}!" }
+  }
+}
+variable "passphrase" {}
+variable plain { default = { ephemeral = true } }
+variable "token" {
+  description = <<-TEXT
+    } variable "fake" {
+  TEXT
+  ephemeral = true
+}
+/* module "off" { source = "../off" } */
+module "net" { source = "../modules/net" }
+module "far" { source = "acme/far/aws" }
+`, "\n", "\r\n"),
+		"app/gen.tf.json": `{"variable":[{"a":{}},{"b":{"ephemeral":true}}],"module":{"db":{"source":"./db"}}}`,
+		"app/x.tf":        `variable "from_tf" {}`,
+		"app/x.tofu":      `variable "from_tofu" {}`,
+		"app/deep.tf":     "x = " + strings.Repeat("(", 200_000),
+		"app/broken.tf":   "}}} = {{{",
+	}
+	for tofu, last := range map[bool]string{false: "from_tf", true: "from_tofu"} {
+		m := terraform.ReadModule(tree, "app", tofu)
+		got := [][]string{{m.Required.String(), m.Workspace}, m.Calls, m.Planned}
+		if diff := cmp.Diff([][]string{{"~> 1.9", "app-prod"}, {"app/db", "modules/net"}, {"a", "plain", last}}, got); diff != "" {
+			t.Errorf("tofu=%v: %s", tofu, diff)
+		}
+	}
+}
+
+func TestSummarize(t *testing.T) {
+	for output, want := range map[string]terraform.Summary{
+		"  # a.b[\"x y\"] will be destroyed\n  # c.d is tainted, so must be replaced\n  # e.f will be replaced, as requested\n" +
+			"      No changes. Text in a value.\nPlan: 1 to import, 2 to add, 0 to change, 3 to destroy.\n": {
+			Line: "Plan: 1 to import, 2 to add, 0 to change, 3 to destroy.", Destroys: 3, Destroyed: []string{`a.b["x y"]`}, Replaced: []string{"c.d", "e.f"},
+		},
+		"10:00:00.123 STDOUT [a] tofu: Plan: 1 to add, 0 to change, 0 to destroy.\n10:00:00.124 STDOUT [b] tofu: No changes. Fine.\n" +
+			"10:00:00.125 STDOUT [c] tofu: Plan: 2 to add, 1 to change, 0 to destroy.\n": {Line: "Plan: 3 to add, 1 to change, 0 to destroy."},
+		"Changes to Outputs:\n  + a = 1\n":      {Line: "Plan: only outputs change."},
+		"No changes. Infrastructure is fine.":   {Line: "No changes. Your infrastructure matches the configuration.", NoChanges: true},
+		"Apply complete! Resources: 1 added.\n": {Line: "Apply complete! Resources: 1 added."},
+		"hello":                                 {},
+	} {
+		if diff := cmp.Diff(want, terraform.Summarize(output)); diff != "" {
+			t.Errorf("%q: %s", output, diff)
+		}
+	}
+}

@@ -1,0 +1,119 @@
+// Package worktree gives the server safe access to a pull request's files.
+// Those are hostile: a name may be a link out of the tree, a pipe that never
+// opens, or a file without end.
+package worktree
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Tree is a folder that cannot be left. Names are relative to it, with
+// slashes. Errors name no path outside it.
+type Tree struct {
+	root *os.Root
+}
+
+// Open opens the tree at an absolute path. The caller must Close it.
+func Open(path string) (*Tree, error) {
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	return &Tree{root}, nil
+}
+
+// Close releases the tree. Its files stay.
+func (t *Tree) Close() error { return t.root.Close() }
+
+// Path returns the absolute path of a name, for a child process.
+func (t *Tree) Path(name string) string { return filepath.Join(t.root.Name(), name) }
+
+// Stat follows links that stay in the tree.
+func (t *Tree) Stat(name string) (fs.FileInfo, error) {
+	info, err := t.root.Stat(name)
+	return info, explain(name, err)
+}
+
+// ReadFile reads a regular file of at most limit bytes.
+func (t *Tree) ReadFile(name string, limit int64) ([]byte, error) {
+	f, err := t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, explain(name, err)
+	}
+	defer f.Close()
+	switch info, err := f.Stat(); {
+	case err != nil:
+		return nil, explain(name, err)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", name)
+	case info.Size() > limit:
+		return nil, fmt.Errorf("%s is over the limit of %s", name, size(limit))
+	}
+	data, err := io.ReadAll(io.LimitReader(f, limit))
+	return data, explain(name, err)
+}
+
+func size(bytes int64) string {
+	if bytes >= 1<<20 {
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	}
+	return fmt.Sprintf("%d KiB", bytes>>10)
+}
+
+// ReadDir lists a folder, sorted by name.
+func (t *Tree) ReadDir(name string) ([]fs.DirEntry, error) {
+	f, err := t.root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, explain(name, err)
+	}
+	defer f.Close()
+	entries, err := f.ReadDir(-1)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, explain(name, err)
+}
+
+// Create replaces whatever has the name with a new file for its owner alone.
+func (t *Tree) Create(name string) (*os.File, error) {
+	if err := t.Remove(name); err != nil {
+		return nil, err
+	}
+	f, err := t.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return f, explain(name, err)
+}
+
+// WriteFile is Create, with the file's content.
+func (t *Tree) WriteFile(name string, data []byte) error {
+	f, err := t.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return explain(name, errors.Join(err, f.Close()))
+}
+
+// MkdirAll makes a folder and those above it.
+func (t *Tree) MkdirAll(name string) error { return explain(name, t.root.MkdirAll(name, 0o700)) }
+
+// Remove removes a name and all below it, if it exists.
+func (t *Tree) Remove(name string) error { return explain(name, t.root.RemoveAll(name)) }
+
+func explain(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	switch {
+	case err == nil:
+		return nil
+	case err.Error() == "path escapes from parent": // os does not export it
+		return fmt.Errorf("%s leads out of the repository; use a real file, or a relative link that stays inside", name)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

@@ -1,0 +1,36 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/terraform"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+// applyStep applies the saved plan.
+type applyStep struct {
+	builtin
+}
+
+func (s *applyStep) run(ctx context.Context, p *Project, env workflow.Env) (workflow.Outcome, error) {
+	args := append(s.args(env), p.Args...)
+	switch {
+	case !p.applying:
+		return workflow.Outcome{}, errors.New("it would apply a plan that nobody has seen; keep `apply` to the apply stage")
+	case slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.TrimLeft(arg, "-"), "target") }):
+		return workflow.Outcome{}, errors.New("a saved plan cannot be narrowed; give `-target` to plan instead")
+	case !p.exists(p.planFile()):
+		return workflow.Outcome{}, errors.New("the plan stage saved no plan; make it write `$PLANFILE`")
+	}
+	// The plan fixes ordinary variables. Given another value for one, say a
+	// secret that was rotated since, Terraform warns and OpenTofu fails.
+	planned := p.module().Planned
+	env = env.Without(func(v workflow.Variable) bool {
+		name, ok := strings.CutPrefix(v.Name, "TF_VAR_")
+		return ok && slices.Contains(planned, name)
+	})
+	return p.terraform(env, func(cli terraform.CLI) error { return cli.Apply(ctx, p.Tree.Path(p.planFile()), args) })
+}

@@ -1,0 +1,118 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sluice-tf/sluice/envparse"
+	"github.com/sluice-tf/sluice/internal/redact"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+// naming holds the options that turn a team's pairs into variables.
+type naming struct {
+	Prefix string   `yaml:"prefix"`
+	Into   string   `yaml:"into"`
+	Only   []string `yaml:"only,single"`
+}
+
+func (n naming) checkNames() error {
+	for _, glob := range n.Only {
+		if _, err := path.Match(glob, ""); err != nil {
+			return fmt.Errorf("`only`: %q: %w", glob, err)
+		}
+	}
+	switch {
+	case n.Prefix != "" && n.Into != "":
+		return errors.New("give `prefix` or `into`, not both")
+	case n.Into != "" && !n.allows(n.Into):
+		return errors.New("with `into` the step sets that one name, which `only` excludes; remove `only`")
+	case n.Prefix+n.Into != "":
+		return envparse.Pair{Name: n.Prefix + n.Into}.Check()
+	}
+	return nil
+}
+
+func (n naming) allows(name string) bool {
+	return n.Only == nil || slices.ContainsFunc(n.Only, func(glob string) bool {
+		ok, _ := path.Match(glob, name)
+		return ok
+	})
+}
+
+// variables names the pairs, and returns the masks that would hide them.
+func (n naming) variables(pairs []envparse.Pair) (vars []workflow.Variable, masks []redact.Secret, err error) {
+	for _, pair := range pairs {
+		masks = append(masks, redact.Secret{Name: n.Prefix + pair.Name, Value: pair.Value})
+	}
+	if n.Into != "" {
+		pairs = []envparse.Pair{{Name: n.Into, Value: object(pairs)}}
+		if len(masks) > 0 {
+			masks = append(masks, redact.Secret(pairs[0]))
+		}
+	}
+	for _, pair := range pairs {
+		pair.Name = n.Prefix + pair.Name
+		if err := pair.Check(); err != nil {
+			return nil, nil, err
+		}
+		if !n.allows(pair.Name) {
+			return nil, nil, fmt.Errorf("it may not set `%s`: the workflow allows only `%s`; rename or remove the variable",
+				pair.Name, strings.Join(n.Only, "`, `"))
+		}
+		vars = append(vars, workflow.Variable{Name: pair.Name, Value: pair.Value, Origin: workflow.Fetched})
+	}
+	return vars, masks, nil
+}
+
+// object writes pairs as JSON that means the same to Terraform, which reads a
+// map variable as HCL: there ${ and %{ start templates, and \b is an error.
+func object(pairs []envparse.Pair) string {
+	var b strings.Builder
+	quote := func(s string) {
+		b.WriteByte('"')
+		for _, c := range []byte(s) {
+			switch {
+			case c == '"', c == '\\':
+				b.Write([]byte{'\\', c})
+			case c == '\n':
+				b.WriteString(`\n`)
+			case c < ' ', (c == '$' || c == '%') && strings.Contains(s, "{"):
+				fmt.Fprintf(&b, `\u%04x`, c)
+			default:
+				b.WriteByte(c)
+			}
+		}
+		b.WriteByte('"')
+	}
+	b.WriteByte('{')
+	for i, pair := range pairs {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		quote(pair.Name)
+		b.WriteByte(':')
+		quote(pair.Value)
+	}
+	b.WriteByte('}')
+	return b.String()
+}
+
+// listNames names variables for a note.
+func listNames(vars []workflow.Variable) string {
+	const most = 30
+	if len(vars) == 0 {
+		return "no variable"
+	}
+	var names []string
+	for _, v := range vars[:min(len(vars), most)] {
+		names = append(names, "`"+v.Name+"`")
+	}
+	if len(vars) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(vars)-most)
+	}
+	return strings.Join(names, ", ")
+}

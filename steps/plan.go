@@ -1,0 +1,46 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"path"
+
+	"github.com/sluice-tf/sluice/internal/terraform"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+// planStep runs `terraform plan` and saves the plan.
+type planStep struct {
+	builtin
+}
+
+func (s *planStep) run(ctx context.Context, p *Project, env workflow.Env) (workflow.Outcome, error) {
+	if p.applying {
+		return workflow.Outcome{}, errors.New("planning again would replace the plan that was reviewed; keep `plan` to the plan stage")
+	}
+	args := append(s.args(env), p.Args...)
+	if vars := path.Join(p.Dir, "env", p.Workspace+".tfvars"); p.exists(vars) {
+		args = append(args, "-var-file", p.Tree.Path(vars))
+	}
+	if !p.inWorkspace(env) {
+		if outcome, err := p.terraform(env, func(cli terraform.CLI) error { return cli.UseWorkspace(ctx, p.Workspace) }); err != nil {
+			return outcome, err
+		}
+	}
+	outcome, err := p.terraform(env, func(cli terraform.CLI) error { return cli.Plan(ctx, p.Tree.Path(p.planFile()), args) })
+	outcome.Output = terraform.StripAdvice(terraform.StripRefreshing(outcome.Output))
+	if err == nil && !p.exists(p.planFile()) {
+		err = errors.New("Terraform saved no plan to `$PLANFILE`; remove `-out` from the arguments")
+	}
+	return outcome, err
+}
+
+// inWorkspace reports whether Terraform is sure to be in the project's
+// workspace already, which saves asking it.
+func (p *Project) inWorkspace(env workflow.Env) bool {
+	if forced, _ := env.Lookup("TF_WORKSPACE"); forced.Value != "" {
+		return forced.Value == p.Workspace
+	}
+	_, moved := env.Lookup("TF_DATA_DIR")
+	return p.Workspace == "default" && !moved && !p.exists(path.Join(p.Dir, ".terraform", "environment"))
+}

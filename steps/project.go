@@ -1,0 +1,184 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sluice-tf/sluice/internal/redact"
+	"github.com/sluice-tf/sluice/internal/terraform"
+	"github.com/sluice-tf/sluice/internal/terraform/install"
+	"github.com/sluice-tf/sluice/internal/worktree"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+// MaxPlanSize bounds a plan file, in bytes.
+const MaxPlanSize = 256 << 20
+
+// Project is a folder and workspace in which a Job runs a workflow, once.
+type Project struct {
+	Job
+	Tree      *worktree.Tree
+	Dir       string // relative to Tree
+	Workspace string
+	Name      string // may be empty
+	Tool      terraform.Tool
+	Vaults    Vaults
+	// Committed reports whether git tracks a file of Tree.
+	Committed func(ctx context.Context, name string) bool
+	// Approved and Mergeable are the pull request's state, for scripts.
+	Approved, Mergeable bool
+	// Observe, if not nil, is told of each step as it ends.
+	Observe func(workflow.Result)
+
+	masks    *redact.Set
+	applying bool
+}
+
+// Saved is all that a plan hands to its apply. Every part of it is secret.
+type Saved struct {
+	File  []byte // nil if the workflow wrote no $PLANFILE
+	Masks []redact.Secret
+}
+
+// Plan runs the setup and plan stages. The plan file stays in the tree, for
+// hooks, until Tidy.
+func (p *Project) Plan(ctx context.Context, setup, plan []Spec) (Saved, []workflow.Result, error) {
+	p.masks = redact.NewSet(p.Credentials...)
+	known := len(p.masks.Secrets())
+	// A pull request may have committed a plan of its own making.
+	if err := p.Tidy(); err != nil {
+		return Saved{}, nil, err
+	}
+	results, err := p.run(ctx, p.stage("setup", setup), p.stage("plan", plan))
+	if err != nil {
+		return Saved{}, results, err
+	}
+	file, err := p.Tree.ReadFile(p.planFile(), MaxPlanSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Saved{}, results, err
+	}
+	return Saved{file, p.masks.Secrets()[known:]}, results, nil
+}
+
+// Apply puts a saved plan back, and runs the setup and apply stages.
+func (p *Project) Apply(ctx context.Context, saved Saved, setup, apply []Spec) ([]workflow.Result, error) {
+	p.masks, p.applying = redact.NewSet(p.Credentials...), true
+	p.masks.Add(saved.Masks...)
+	err := p.Tree.Remove(p.planFile())
+	if err == nil && saved.File != nil {
+		err = p.Tree.WriteFile(p.planFile(), saved.File)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.run(ctx, p.stage("setup", setup), p.stage("apply", apply))
+}
+
+// Masks returns the secrets that the project's run has come to know.
+func (p *Project) Masks() []redact.Secret {
+	if p.masks == nil {
+		return nil
+	}
+	return p.masks.Secrets()
+}
+
+// Tidy removes the plan and its JSON, which hold secrets in clear, from the tree.
+func (p *Project) Tidy() error {
+	var err error
+	if !p.Committed(context.Background(), p.showFile()) { // default.json may be the team's own file
+		err = p.Tree.Remove(p.showFile())
+	}
+	return errors.Join(err, p.Tree.Remove(p.planFile()))
+}
+
+func (p *Project) run(ctx context.Context, stages ...workflow.Stage) ([]workflow.Result, error) {
+	env, err := p.env()
+	if err != nil {
+		return nil, err
+	}
+	return workflow.Run(ctx, env, p.Observe, stages...)
+}
+
+func (p *Project) stage(name string, specs []Spec) workflow.Stage {
+	stage := workflow.Stage{Name: name}
+	for _, s := range specs {
+		fallback := p.Timeout
+		if name == "apply" && (s.name == "apply" || s.name == "run") {
+			fallback = 0 // to stop an apply half way does more harm than to wait
+		}
+		timeout := cmp.Or(time.Duration(s.kind.options().Timeout), fallback)
+		stage.Tasks = append(stage.Tasks, workflow.Task{Kind: s.name, Timeout: timeout, Step: bound{p, s.kind}})
+	}
+	return stage
+}
+
+// bound is a kind of step in its project.
+type bound struct {
+	project *Project
+	kind    kind
+}
+
+func (b bound) Run(ctx context.Context, env workflow.Env) (workflow.Outcome, error) {
+	outcome, err := b.kind.run(ctx, b.project, env)
+	return b.project.withSandboxHint(outcome, err), err
+}
+
+func (p *Project) file(suffix string) string {
+	name := p.Workspace + suffix
+	if p.Name != "" {
+		name = strings.ReplaceAll(p.Name, "/", "::") + "-" + name
+	}
+	return path.Join(p.Dir, name)
+}
+
+func (p *Project) planFile() string { return p.file(".tfplan") }
+
+func (p *Project) showFile() string { return p.file(".json") }
+
+func (p *Project) env() (workflow.Env, error) {
+	env := p.Job.env()
+	searchPath, _ := env.Lookup("PATH")
+	bin := filepath.Dir(filepath.Dir(p.Tool.Links))
+	env = env.With(facts(
+		"PROJECT_NAME", p.Name,
+		"WORKSPACE", p.Workspace,
+		"DIR", p.Tree.Path(p.Dir),
+		"REPO_REL_DIR", p.Dir,
+		"PLANFILE", p.Tree.Path(p.planFile()),
+		"SHOWFILE", p.Tree.Path(p.showFile()),
+		"POLICYCHECKFILE", p.Tree.Path(p.file("-policyout.json")),
+		"ATLANTIS_TERRAFORM_VERSION", p.Tool.Version.String(),
+		"ATLANTIS_TERRAFORM_DISTRIBUTION", p.Tool.Distribution.Command(),
+		"ATLANTIS_PR_APPROVED", strconv.FormatBool(p.Approved),
+		"ATLANTIS_PR_MERGEABLE", strconv.FormatBool(p.Mergeable),
+		"PATH", p.Tool.Links+":"+searchPath.Value+":"+bin,
+	)...)
+
+	// Left to itself, Terragrunt takes tofu wherever that is installed.
+	_, chosen := env.Lookup("TG_TF_PATH")
+	if _, formerly := env.Lookup("TERRAGRUNT_TFPATH"); !chosen && !formerly {
+		env = env.With(facts("TG_TF_PATH", filepath.Join(p.Tool.Links, p.Tool.Distribution.Command()))...)
+	}
+
+	// A plugin cache that the server's environment or .terraformrc names is
+	// shared between teams, so the sandbox lets no run fill it.
+	if p.Session.Confined() {
+		cache := path.Join(p.Dir, ".terraform", "plugin-cache")
+		if err := p.Tree.MkdirAll(cache); err != nil {
+			return env, err
+		}
+		env = env.With(facts("TF_PLUGIN_CACHE_DIR", p.Tree.Path(cache))...)
+	}
+	return env, nil
+}
+
+func (p *Project) module() terraform.Module {
+	return terraform.ReadModule(p.Tree, p.Dir, p.Tool.Distribution == install.OpenTofu)
+}

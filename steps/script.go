@@ -1,0 +1,68 @@
+package steps
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/redact"
+	"github.com/sluice-tf/sluice/internal/worktree"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+// Script is a server's command that runs outside any workflow: a hook, or a
+// check of who may run a command.
+type Script struct {
+	Command   string
+	Args      []string // appended to the command, each as one word
+	Shell     string
+	ShellArgs string
+	Tree      string            // where it runs and may write; "" for the session's TMPDIR
+	Vars      map[string]string // beside the pull request's
+	Masks     []redact.Secret
+}
+
+// RunScript runs a script. It also returns what the script wrote to
+// $OUTPUT_STATUS_FILE, masked like its output.
+func (j Job) RunScript(ctx context.Context, kind string, s Script) (result workflow.Result, status string) {
+	temp, err := worktree.Open(j.Session.TempDir())
+	if err != nil {
+		return workflow.Result{Kind: kind, Err: err}, ""
+	}
+	defer temp.Close()
+
+	statusFile := "status-" + rand.Text()
+	env := j.env().With(facts("OUTPUT_STATUS_FILE", temp.Path(statusFile))...)
+	for name, value := range s.Vars {
+		env = env.With(facts(name, value)...)
+	}
+	step := scriptStep{j, s, redact.NewSet(slices.Concat(j.Credentials, s.Masks)...)}
+	results, _ := workflow.Run(ctx, env, nil, workflow.Stage{Tasks: []workflow.Task{{Kind: kind, Timeout: j.Timeout, Step: step}}})
+	written, _ := temp.ReadFile(statusFile, 64<<10) // most scripts write none
+	return results[0], strings.TrimSpace(step.masks.Mask(string(written)))
+}
+
+type scriptStep struct {
+	job    Job
+	script Script
+	masks  *redact.Set
+}
+
+func (s scriptStep) Run(ctx context.Context, env workflow.Env) (workflow.Outcome, error) {
+	cmd := shellCommand(s.script.Shell, []string{s.script.ShellArgs}, s.script.Command)
+	if len(s.script.Args) > 0 {
+		cmd.Args[len(cmd.Args)-1] += ` "$@"`
+		cmd.Args = slices.Concat(cmd.Args, []string{"sh"}, s.script.Args)
+	}
+	cmd.Tree, cmd.Dir, cmd.Env = s.script.Tree, s.script.Tree, env.Environ()
+	if cmd.Dir == "" {
+		cmd.Dir = s.job.Session.TempDir()
+	}
+	output, err := capture(s.masks, func(w io.Writer) error {
+		cmd.Stdout = w
+		return s.job.Session.Run(ctx, cmd)
+	})
+	return s.job.withSandboxHint(workflow.Outcome{Output: output}, err), err
+}

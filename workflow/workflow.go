@@ -1,0 +1,93 @@
+// Package workflow runs steps strictly in order, handing each one's variables
+// to those after it. It knows no kind of step, forge or database.
+package workflow
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Step is one piece of work. It returns soon after ctx ends.
+type Step interface {
+	Run(ctx context.Context, env Env) (Outcome, error)
+}
+
+// Outcome is what a step has to show and to hand on, whether or not it failed.
+type Outcome struct {
+	Output string     // what its process printed, fit to be shown
+	Notes  []string   // the server's own remarks
+	Set    []Variable // ignored if the step failed
+}
+
+// Task is a step in its place in a stage.
+type Task struct {
+	Kind    string
+	Timeout time.Duration // 0 means none
+	Step    Step
+}
+
+// Stage is a named list of tasks.
+type Stage struct {
+	Name  string
+	Tasks []Task
+}
+
+// Result is the record of one task. It holds names, never values.
+type Result struct {
+	Stage  string
+	Number int // counted from 1 in its stage
+	Kind   string
+	Output string
+	Notes  []string
+	Set    []string
+	Took   time.Duration
+	Err    error
+}
+
+// Run runs the stages' tasks one after another, and stops at the first that
+// fails. It returns a Result for each that ran, and passes each to observe, if
+// that is not nil, as soon as it is known. The error is the last Result's.
+func Run(ctx context.Context, env Env, observe func(Result), stages ...Stage) ([]Result, error) {
+	var results []Result
+	for _, stage := range stages {
+		for i, task := range stage.Tasks {
+			start := time.Now()
+			outcome, err := task.run(ctx, env)
+			r := Result{
+				Stage: stage.Name, Number: i + 1, Kind: task.Kind,
+				Output: outcome.Output, Notes: outcome.Notes, Took: time.Since(start), Err: err,
+			}
+			if err == nil {
+				env = env.With(outcome.Set...)
+				for _, v := range outcome.Set {
+					r.Set = append(r.Set, v.Name)
+				}
+			}
+			if results = append(results, r); observe != nil {
+				observe(r)
+			}
+			if err != nil {
+				return results, err
+			}
+		}
+	}
+	return results, nil
+}
+
+func (t Task) run(ctx context.Context, env Env) (Outcome, error) {
+	if t.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, t.Timeout,
+			fmt.Errorf("it timed out after %s and was stopped; the step's `timeout` or `--step-timeout` can give it longer", t.Timeout))
+		defer cancel()
+	}
+	if ctx.Err() != nil {
+		return Outcome{}, context.Cause(ctx)
+	}
+	outcome, err := t.Step.Run(ctx, env)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return outcome, err
+}
