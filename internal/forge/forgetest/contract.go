@@ -25,6 +25,8 @@ type Subject struct {
 	Sign func(h http.Header, body []byte, secret string)
 	// HeadRef is the format of a pull request's ref, given its number.
 	HeadRef string
+	// PageSize is how many items the adapter gets at once.
+	PageSize int
 	// Decorations returns whether a comment is hidden, and its reactions.
 	Decorations func(ref forge.PullRef, commentID int64) (hidden bool, reactions []string, err error)
 	// AllowDismissal, if set, gives Bot what it needs to dismiss approvals.

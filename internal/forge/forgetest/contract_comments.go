@@ -21,7 +21,7 @@ func testComments(t *testing.T, sc *scene) {
 
 	t.Run("own comments span pages", func(t *testing.T) {
 		want := []string{"Ran <plan> & \"more\":\n```diff\n+ é 🚀\n```", strings.Repeat("x", sc.Forge.CommentLimit())}
-		for i := range 100 {
+		for i := range sc.PageSize {
 			want = append(want, fmt.Sprint("reply ", i))
 		}
 		for _, body := range want {

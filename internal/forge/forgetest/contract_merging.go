@@ -42,9 +42,9 @@ func testChecks(t *testing.T, sc *scene) {
 		blockedBy(func(string) bool { return false }, "atlantis/apply")
 	}
 
-	// The check that matters is first on neither the first page nor the last.
-	for i := range 120 {
-		if i == 10 {
+	// In either order, the check that matters is past the first page.
+	for i := range 2 * sc.PageSize {
+		if i == sc.PageSize {
 			report("ci/test", forge.Failure)
 		}
 		report(fmt.Sprint("other/", i), forge.Success)

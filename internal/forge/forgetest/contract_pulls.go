@@ -31,10 +31,14 @@ func testPulls(t *testing.T, sc *scene) {
 
 	t.Run("changed files span pages and include both ends of a rename", func(t *testing.T) {
 		files := Files{"old/name.tf": Delete, "new/name.tf": movable, "gone.tf": Delete, "main.tf": "# 3\n", "a b/é.tf": "# é\n"}
-		for i := range 120 {
+		for i := range sc.PageSize {
 			files[fmt.Sprintf("many/%d.tf", i)] = fmt.Sprintln("#", i)
 		}
-		sc.push(t, files)
+		// No webhook is awaited: a command may come right after a push.
+		var err error
+		sc.head, err = sc.World.Push(sc.repo, sceneBranch, files)
+		check(t, err)
+		equal(t, "head", sc.pull(t).HeadCommit, sc.head)
 		got, err := sc.Forge.ChangedFiles(t.Context(), sc.ref)
 		check(t, err)
 		equal(t, "files", slices.Sorted(slices.Values(got)), slices.Sorted(maps.Keys(files)))

@@ -20,7 +20,7 @@ const Secret = "webhook-secret-of-the-tests"
 // made by Symlink is a link.
 type Files map[string]string
 
-// Delete, as a file's content, removes the file.
+// Delete is the content that removes a file.
 const Delete = "\x00delete"
 
 // Symlink returns the content that makes a file a link to target.

@@ -19,18 +19,22 @@ func TestRealGitea(t *testing.T) {
 	w, err := giteatest.Start(t.Context(), t.TempDir())
 	check(t, err)
 	t.Cleanup(w.Stop)
-	c := connect(t, w.URL, w.Token)
 
+	t.Run("peculiarities", func(t *testing.T) {
+		t.Parallel()
+		testPeculiarities(t, w)
+	})
 	t.Run("contract", func(t *testing.T) {
 		t.Parallel()
-		const wrong = "0123456789abcdef0123456789abcdef01234567"
+		const wrong, pageSize = "0123456789abcdef0123456789abcdef01234567", 5
 		forgetest.Contract(t, forgetest.Subject{
 			World:         w,
-			Forge:         c,
-			Stranger:      connect(t, w.URL, wrong),
+			Forge:         connect(t, w.URL, w.Token, pageSize),
+			Stranger:      connect(t, w.URL, wrong, pageSize),
 			StrangerToken: wrong,
 			Sign:          sign,
 			HeadRef:       "refs/pull/%d/head",
+			PageSize:      pageSize,
 			Decorations: func(ref forge.PullRef, id int64) (bool, []string, error) {
 				return decorations(w.As(giteatest.Admin), ref.Repo, id)
 			},
@@ -60,9 +64,9 @@ func sign(h http.Header, body []byte, secret string) {
 	h.Set("X-Gitea-Signature", forgetest.HMAC(sha256.New, secret, body))
 }
 
-func connect(t *testing.T, url, token string) *gitea.Client {
+func connect(t *testing.T, url, token string, pageSize int) *gitea.Client {
 	t.Helper()
-	c, err := gitea.New(gitea.Config{BaseURL: url, User: forgetest.Bot, Token: token, WebhookSecret: forgetest.Secret})
+	c, err := gitea.New(gitea.Config{BaseURL: url, User: forgetest.Bot, Token: token, WebhookSecret: forgetest.Secret, PageSize: pageSize})
 	check(t, err)
 	return c
 }

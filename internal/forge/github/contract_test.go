@@ -23,6 +23,7 @@ func TestContract(t *testing.T) {
 				StrangerToken: wrong,
 				Sign:          githubtest.Sign,
 				HeadRef:       "refs/pull/%d/head",
+				PageSize:      100,
 				Decorations:   w.Decorations,
 			})
 		})

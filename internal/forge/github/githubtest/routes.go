@@ -21,32 +21,32 @@ type call struct {
 func (w *World) routes() http.Handler {
 	const repo = "/api/v3/repos/{owner}/{name}"
 	mux := http.NewServeMux()
-	for pattern, handle := range map[string]func(call){
-		"POST /api/graphql": w.graphQL,
+	route := func(method, path string, handle func(call)) { mux.HandleFunc(method+" "+path, w.authenticated(handle)) }
 
-		"GET " + repo: w.getRepo,
-		"GET " + repo + "/collaborators/{user}/permission": getPermission,
-		"GET " + repo + "/branches/{branch}":               w.getBranch,
-		"GET " + repo + "/rules/branches/{branch}":         w.listRules,
-		"GET " + repo + "/compare/{range}":                 compare,
-		"DELETE " + repo + "/git/refs/heads/{branch...}":   deleteBranch,
+	route("POST", "/api/graphql", w.graphQL)
 
-		"POST " + repo + "/statuses/{commit}":                     createStatus,
-		"GET " + repo + "/commits/{commit}/statuses":              listStatuses,
-		"GET " + repo + "/commits/{commit}/check-runs":            w.listCheckRuns,
-		"GET " + repo + "/actions/runs":                           w.listWorkflowRuns,
-		"GET " + repo + "/pulls/{number}":                         w.getPull,
-		"GET " + repo + "/pulls/{number}/files":                   listFiles,
-		"PUT " + repo + "/pulls/{number}/merge":                   w.merge,
-		"GET " + repo + "/pulls/{number}/reviews":                 listReviews,
-		"PUT " + repo + "/pulls/{number}/reviews/{id}/dismissals": dismissReview,
+	route("GET", repo, w.getRepo)
+	route("GET", repo+"/collaborators/{user}/permission", getPermission)
+	route("GET", repo+"/branches/{branch}", w.getBranch)
+	route("GET", repo+"/rules/branches/{branch}", w.listRules)
+	route("GET", repo+"/compare/{range}", compare)
+	route("DELETE", repo+"/git/refs/heads/{branch...}", deleteBranch)
 
-		"GET " + repo + "/issues/{number}/comments":        listComments,
-		"POST " + repo + "/issues/{number}/comments":       createComment,
-		"POST " + repo + "/issues/comments/{id}/reactions": w.createReaction,
-	} {
-		mux.HandleFunc(pattern, w.authenticated(handle))
-	}
+	route("POST", repo+"/statuses/{commit}", createStatus)
+	route("GET", repo+"/commits/{commit}/statuses", listStatuses)
+	route("GET", repo+"/commits/{commit}/check-runs", w.listCheckRuns)
+	route("GET", repo+"/actions/runs", w.listWorkflowRuns)
+
+	route("GET", repo+"/pulls/{number}", w.getPull)
+	route("GET", repo+"/pulls/{number}/files", listFiles)
+	route("PUT", repo+"/pulls/{number}/merge", w.merge)
+	route("GET", repo+"/pulls/{number}/reviews", listReviews)
+	route("PUT", repo+"/pulls/{number}/reviews/{id}/dismissals", dismissReview)
+
+	route("GET", repo+"/issues/{number}/comments", listComments)
+	route("POST", repo+"/issues/{number}/comments", createComment)
+	route("POST", repo+"/issues/comments/{id}/reactions", w.createReaction)
+
 	mux.HandleFunc("GET /api/v3/app", w.asApp(w.getApp))
 	mux.HandleFunc("GET "+repo+"/installation", w.asApp(w.getInstallation))
 	mux.HandleFunc("POST /api/v3/app/installations/{id}/access_tokens", w.asApp(w.createToken))

@@ -1,0 +1,118 @@
+package github_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/forge/forgetest"
+	"github.com/sluice-tf/sluice/internal/forge/github"
+	"github.com/sluice-tf/sluice/internal/forge/github/githubtest"
+)
+
+func pullUnderTest(t *testing.T) (*githubtest.World, *github.Client, forge.Pull) {
+	t.Helper()
+	w := start(t)
+	c := connect(t, w, asUser(w))
+	p, err := c.Pull(t.Context(), openPull(t, w, "acme", forgetest.Files{"main.tf": "\n"}))
+	check(t, err)
+	return w, c, p
+}
+
+// In every case GitHub says only "blocked", and would do so for the pending apply alone.
+func TestUnmergeableBesideAPendingApply(t *testing.T) {
+	t.Parallel()
+	type (
+		settings = githubtest.Settings
+		ruleset  = githubtest.Ruleset
+		runs     = []githubtest.Run
+	)
+	w, c, p := pullUnderTest(t)
+	check(t, w.RequireChecks(p.Repo, "atlantis/apply"))
+	for context, state := range map[string]forge.State{"atlantis/apply": forge.Pending, "optional": forge.Failure, "by-hand": forge.Success} {
+		check(t, w.SetStatus(p.Repo, forge.Status{Commit: p.HeadCommit, Context: context, State: state}))
+	}
+	check(t, w.Review(p.PullRef, true))
+	check(t, w.ReviewAs(p.PullRef, forgetest.Reader, true))
+	_, err := w.Push(p.Repo, "main", forgetest.Files{"other.tf": "\n"})
+	check(t, err)
+
+	build, workflow := ruleset{Checks: []string{"build"}}, ruleset{Workflows: []string{"scan.yml"}}
+	for name, tc := range map[string]struct {
+		settings
+		want string
+	}{
+		"nothing else":            {settings{}, ""},
+		"a missing check":         {settings{Ruleset: build}, `"build" has not reported`},
+		"a running check":         {settings{Ruleset: build, CheckRuns: runs{{Name: "build"}}}, `"build" reports in_progress`},
+		"a check that now fails":  {settings{Ruleset: build, CheckRuns: runs{{Name: "build", Conclusion: "success"}, {Name: "build", Conclusion: "failure"}}}, `"build" reports failure`},
+		"a check that now passes": {settings{Ruleset: build, CheckRuns: runs{{Name: "build", Conclusion: "failure"}, {Name: "build", Conclusion: "skipped"}}}, ""},
+		"another App's check": {
+			settings{Ruleset: ruleset{Checks: []string{"build"}, ChecksFromApp: 1}, CheckRuns: runs{{Name: "build", AppID: 2, Conclusion: "success"}}},
+			`"build" has not reported`,
+		},
+		"a person's status for an App's check": {settings{Ruleset: ruleset{Checks: []string{"by-hand"}, ChecksFromApp: 1}}, `"by-hand" has not reported`},
+		"enough approvals":                     {settings{Approvals: 1, Ruleset: ruleset{Approvals: 1}}, ""},
+		"too few for the protection rule":      {settings{Approvals: 2}, "required approvals"},
+		"too few for a ruleset":                {settings{Ruleset: ruleset{Approvals: 2}}, "1 of 2 required approvals"},
+		"a conversation that may stay open":    {settings{OpenThread: true}, ""},
+		"a conversation to resolve":            {settings{OpenThread: true, Ruleset: ruleset{ResolvedThreads: true}}, "conversation"},
+		"a workflow that has not run":          {settings{Ruleset: workflow}, `"scan.yml" has not run`},
+		"a failed workflow":                    {settings{Ruleset: workflow, WorkflowRuns: runs{{Name: "scan.yml", Conclusion: "failure"}}}, `"scan.yml" reports failure`},
+		"a passed workflow":                    {settings{Ruleset: workflow, WorkflowRuns: runs{{Name: "scan.yml", Conclusion: "success"}}}, ""},
+		"a base that has moved":                {settings{Ruleset: ruleset{Checks: []string{"by-hand"}, UpToDate: true}}, "behind main"},
+		"unsigned commits":                     {settings{Ruleset: ruleset{Unmet: []string{"required_signatures"}}}, "signature"},
+		"an unknown rule":                      {settings{Ruleset: ruleset{Unmet: []string{"next_years_rule"}}}, "next_years_rule"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			check(t, w.Configure(p.Repo, tc.settings))
+			reason, err := c.Unmergeable(t.Context(), p, forgetest.IsApply)
+			forgetest.WantReason(t, reason, err, tc.want)
+		})
+	}
+
+	t.Run("a failed lookup", func(t *testing.T) {
+		w.Fail(http.MethodGet, "/rules/branches/main", http.StatusForbidden, 1, false)
+		_, err := c.Unmergeable(t.Context(), p, forgetest.IsApply)
+		_ = forgetest.WantAPIError(t, err, http.StatusForbidden, false)
+	})
+}
+
+func TestAnUnexplainedBlockStands(t *testing.T) {
+	t.Parallel()
+	w, c, p := pullUnderTest(t)
+	check(t, w.Configure(p.Repo, githubtest.Settings{Blocked: true}))
+	reason, err := c.Unmergeable(t.Context(), p, forgetest.IsApply)
+	forgetest.WantReason(t, reason, err, "GitHub blocks it")
+}
+
+func TestUnmergeableWaitsForGitHub(t *testing.T) {
+	t.Parallel()
+	w, c, p := pullUnderTest(t)
+	var err error
+	p.HeadCommit, err = w.Push(p.Repo, "change", forgetest.Files{"more.tf": "\n"})
+	check(t, err)
+	reason, err := c.Unmergeable(t.Context(), p, forgetest.IsApply)
+	forgetest.WantReason(t, reason, err, "")
+}
+
+func TestWhoseApprovalCounts(t *testing.T) {
+	t.Parallel()
+	w, c, p := pullUnderTest(t)
+	for _, user := range []string{forgetest.Author, forgetest.Reader, "passer-by", "some-app[bot]"} {
+		check(t, w.ReviewAs(p.PullRef, user, true))
+		reason, err := c.Unapproved(t.Context(), p)
+		forgetest.WantReason(t, reason, err, "does not count")
+	}
+}
+
+func TestMergeTakesAnAllowedMethodAndOutlastsARefusal(t *testing.T) {
+	t.Parallel()
+	w, c, p := pullUnderTest(t)
+	check(t, w.Configure(p.Repo, githubtest.Settings{MergeMethods: []string{"squash"}}))
+	w.Fail(http.MethodPut, "/merge", http.StatusMethodNotAllowed, 1, false)
+	check(t, c.Merge(t.Context(), p, forge.MergeOptions{}))
+	if merged, err := w.Merged(p.PullRef); err != nil || !merged {
+		t.Errorf("merged is %t, %v", merged, err)
+	}
+}

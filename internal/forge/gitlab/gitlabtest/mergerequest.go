@@ -1,0 +1,141 @@
+package gitlabtest
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/forge/forgetest"
+	"github.com/sluice-tf/sluice/internal/forge/forgetest/fakehost"
+)
+
+// fileLimit is where GitLab cuts a diff by default.
+const fileLimit = 1000
+
+// Settings is what a test can arrange about a project beyond
+// [forgetest.World]. It holds for every merge request and commit.
+type Settings struct {
+	Approvals            int      // required by a rule
+	MayFail              []string // the jobs with allow_failure
+	MergeRequestPipeline bool
+	Blocked              string // a detailed_merge_status that comes before the pipeline's
+}
+
+// Configure replaces a project's settings.
+func (w *World) Configure(repo forge.Repo, s Settings) error {
+	return w.WithRepo(repo, func(r *fakehost.Repo) error {
+		w.settings[r] = s
+		return nil
+	})
+}
+
+func state(p *fakehost.Pull) string {
+	switch {
+	case p.Merged:
+		return "merged"
+	case p.Closed:
+		return "closed"
+	}
+	return "opened"
+}
+
+func (w *World) mergeStatus(p *fakehost.Pull) string {
+	settings, pipeline := w.settings[p.Repo], w.pipeline(p.Repo, p.Head)
+	switch {
+	case p.Closed:
+		return "not_open"
+	case p.Draft:
+		return "draft_status"
+	case settings.Blocked != "":
+		return settings.Blocked
+	case len(p.Approvers()) < settings.Approvals:
+		return "not_approved"
+	case p.Conflicts():
+		return "conflict"
+	case len(p.Repo.Required) == 0 || pipeline["status"] == "success":
+		return "mergeable"
+	case pipeline["status"] == "running":
+		return "ci_still_running"
+	}
+	return "ci_must_pass"
+}
+
+func (w *World) getMergeRequest(c call) {
+	p := c.pull
+	changes, err := p.Changes()
+	if err != nil {
+		refuse(c.rw, http.StatusInternalServerError, err.Error())
+		return
+	}
+	status := w.mergeStatus(p)
+	mr := object{
+		"iid": p.Number, "state": state(p), "draft": p.Draft, "author": userJSON(p.Author), "labels": append([]string{}, p.Labels...),
+		"web_url":       fmt.Sprintf("https://%s/%s/-/merge_requests/%d", p.Repo.Host, p.Repo.FullName(), p.Number),
+		"source_branch": p.Branch, "source_project_id": p.HeadRepo.Serial, "sha": p.Head,
+		"target_branch": "main", "target_project_id": p.Repo.Serial,
+		"detailed_merge_status": status, "has_conflicts": status == "conflict", "head_pipeline": w.pipeline(p.Repo, p.Head),
+		"changes_count": strconv.Itoa(len(changes)),
+	}
+	if len(changes) > fileLimit {
+		mr["changes_count"] = strconv.Itoa(fileLimit) + "+"
+	}
+	// The diff and the merge check are made in the background.
+	if !w.checked[p.Head] {
+		w.checked[p.Head] = true
+		mr["detailed_merge_status"], mr["has_conflicts"], mr["changes_count"] = "checking", false, nil
+	}
+	c.reply(http.StatusOK, mr)
+}
+
+func listDiffs(c call) {
+	changes, err := c.pull.Changes()
+	if err != nil {
+		refuse(c.rw, http.StatusInternalServerError, err.Error())
+		return
+	}
+	var diffs []object
+	for _, change := range changes[:min(len(changes), fileLimit)] {
+		diffs = append(diffs, object{"new_path": change.Path, "old_path": cmp.Or(change.From, change.Path), "renamed_file": change.From != ""})
+	}
+	c.list(diffs)
+}
+
+func (w *World) merge(c call) {
+	var req struct {
+		SHA          string
+		RemoveBranch bool `json:"should_remove_source_branch"`
+	}
+	switch {
+	case !c.decode(&req):
+	case w.mergeStatus(c.pull) != "mergeable":
+		refuse(c.rw, http.StatusMethodNotAllowed, "Method Not Allowed")
+	case req.SHA != "" && req.SHA != c.pull.Head:
+		refuse(c.rw, http.StatusConflict, "SHA does not match HEAD of source branch")
+	default:
+		if err := c.pull.Merge(forgetest.Bot, false); err != nil {
+			refuse(c.rw, http.StatusInternalServerError, err.Error())
+			return
+		}
+		if req.RemoveBranch && c.pull.HeadRepo == c.repo {
+			c.repo.DeleteBranch(c.pull.Branch)
+		}
+		c.reply(http.StatusOK, object{"iid": c.pull.Number, "state": state(c.pull)})
+	}
+}
+
+func (w *World) getApprovals(c call) {
+	by, required := []object{}, w.settings[c.repo].Approvals
+	for _, user := range c.pull.Approvers() {
+		by = append(by, object{"user": userJSON(user)})
+	}
+	left := max(required-len(by), 0)
+	c.reply(http.StatusOK, object{"approved": left == 0, "approvals_required": required, "approvals_left": left, "approved_by": by})
+}
+
+// resetApprovals takes Token for a project's: GitLab refuses a person's.
+func resetApprovals(c call) {
+	c.pull.Reviews = nil
+	c.rw.WriteHeader(http.StatusAccepted)
+}

@@ -1,0 +1,97 @@
+package gitlab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+)
+
+const opened = "opened"
+
+// Pull implements [forge.Forge].
+func (c *Client) Pull(ctx context.Context, ref forge.PullRef) (forge.Pull, error) {
+	mr, err := c.mergeRequest(ctx, ref, func(mr *gitlab.MergeRequest) bool { return mr.SHA != "" })
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	if mr.State == opened && !forge.IsCommit(mr.SHA) {
+		return forge.Pull{}, failed("read "+ref.String(), errors.New("GitLab names no head commit"))
+	}
+	p := forge.Pull{
+		PullRef:    ref,
+		URL:        mr.WebURL,
+		Author:     username(mr.Author),
+		Body:       mr.Description,
+		Labels:     mr.Labels,
+		BaseBranch: mr.TargetBranch,
+		HeadBranch: mr.SourceBranch,
+		HeadCommit: mr.SHA,
+		Open:       mr.State == opened,
+		Draft:      mr.Draft,
+		Fork:       mr.SourceProjectID != mr.TargetProjectID,
+	}
+	if !p.Fork {
+		p.HeadRepo = ref.Repo
+	} else if mr.SourceProjectID != 0 {
+		fork, _, err := c.api.Projects.GetProject(mr.SourceProjectID, nil, gitlab.WithContext(ctx))
+		if err == nil {
+			p.HeadRepo = c.repo(fork.PathWithNamespace)
+		} else if statusOf(err) != http.StatusNotFound { // a private fork is hidden
+			return forge.Pull{}, failed("read the fork behind "+ref.String(), err)
+		}
+	}
+	return p, nil
+}
+
+// mergeRequest reads a merge request. GitLab fills an open one in bit by bit,
+// so it waits briefly until that is ready.
+func (c *Client) mergeRequest(ctx context.Context, ref forge.PullRef, ready func(*gitlab.MergeRequest) bool) (mr *gitlab.MergeRequest, err error) {
+	err = forge.Poll(ctx, func() (bool, error) {
+		mr, _, err = c.api.MergeRequests.GetMergeRequest(ref.Repo.FullName(), int64(ref.Number), nil, gitlab.WithContext(ctx))
+		return err == nil && (mr.State != opened || ready(mr)), err
+	})
+	return mr, failed("read "+ref.String(), err)
+}
+
+// ChangedFiles implements [forge.Forge].
+func (c *Client) ChangedFiles(ctx context.Context, ref forge.PullRef) ([]string, error) {
+	mr, err := c.mergeRequest(ctx, ref, func(mr *gitlab.MergeRequest) bool { return mr.ChangesCount != "" })
+	if err != nil {
+		return nil, err
+	}
+	count, err := strconv.Atoi(mr.ChangesCount)
+	if err != nil { // "1000+" for a diff over the limits, "" for one not yet made
+		return nil, fmt.Errorf("%w: GitLab counts %q files", forge.ErrTruncated, mr.ChangesCount)
+	}
+	diffs, err := list("list the changed files of "+ref.String(), func(page gitlab.ListOptions) ([]*gitlab.MergeRequestDiff, *gitlab.Response, error) {
+		return c.api.MergeRequests.ListMergeRequestDiffs(ref.Repo.FullName(), int64(ref.Number),
+			&gitlab.ListMergeRequestDiffsOptions{ListOptions: page}, gitlab.WithContext(ctx))
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(diffs) < count {
+		return nil, fmt.Errorf("%w: GitLab lists %d of %d", forge.ErrTruncated, len(diffs), count)
+	}
+	var paths []string
+	for _, d := range diffs {
+		paths = append(paths, d.NewPath)
+		if d.OldPath != d.NewPath {
+			paths = append(paths, d.OldPath)
+		}
+	}
+	return paths, nil
+}
+
+func username(u *gitlab.BasicUser) string {
+	if u == nil {
+		return ""
+	}
+	return u.Username
+}

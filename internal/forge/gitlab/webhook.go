@@ -1,0 +1,84 @@
+package gitlab
+
+import (
+	"crypto/subtle"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/forge"
+)
+
+// payload is what Sluice reads of a merge request or note webhook.
+type payload struct {
+	Kind    string `json:"object_kind"`
+	User    struct{ Username string }
+	Project struct {
+		Path string `json:"path_with_namespace"`
+	}
+	// Object is the merge request or the note.
+	Object struct {
+		Action string
+
+		IID        int
+		OldRev     string
+		LastCommit struct{ ID string } `json:"last_commit"`
+
+		ID     int64
+		Note   string
+		On     string `json:"noteable_type"` //nolint:misspell // as GitLab spells it
+		System bool
+	} `json:"object_attributes"`
+	Changes struct {
+		Draft struct{ Previous, Current bool }
+	}
+	MergeRequest struct{ IID int } `json:"merge_request"`
+}
+
+// Sent implements [forge.Forge].
+func (c *Client) Sent(h http.Header) bool { return h.Get("X-Gitlab-Event") != "" }
+
+// ParseWebhook implements [forge.Forge]. GitLab sends the secret itself in
+// place of a signature.
+func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
+	if subtle.ConstantTimeCompare([]byte(h.Get("X-Gitlab-Token")), c.secret) != 1 {
+		return forge.Event{}, fmt.Errorf("%w: give the webhook the secret token in --gitlab-webhook-secret", forge.ErrSignature)
+	}
+	if kind := h.Get("X-Gitlab-Event"); kind != "Merge Request Hook" && kind != "Note Hook" {
+		return forge.Event{}, fmt.Errorf("%w: a %.50q event", forge.ErrIgnored, kind)
+	}
+	var p payload
+	if err := json.Unmarshal(body, &p); err != nil {
+		return forge.Event{}, fmt.Errorf("%w: %w", forge.ErrMalformed, err)
+	}
+
+	o := p.Object
+	e := forge.Event{ID: forge.PayloadEventID(body), Pull: forge.PullRef{Repo: c.repo(p.Project.Path), Number: o.IID}, User: p.User.Username}
+	leftDraft := p.Changes.Draft.Previous && !p.Changes.Draft.Current
+	switch {
+	case p.Kind == "note" && (o.On != "MergeRequest" || o.System || o.Action == "update"):
+		return forge.Event{}, fmt.Errorf("%w: a note that is not a new comment on a merge request", forge.ErrIgnored)
+	case p.Kind == "note":
+		e.ID, e.Kind, e.Pull.Number = forge.CommentEventID(o.ID), forge.Commented, p.MergeRequest.IID
+		e.CommentID, e.Comment = o.ID, o.Note
+	case p.Kind != "merge_request":
+		return forge.Event{}, fmt.Errorf("%w: it is about neither a merge request nor a note", forge.ErrMalformed)
+	case o.Action == "open", o.Action == "update" && (o.OldRev != "" || leftDraft):
+		e.Kind, e.HeadCommit = forge.Updated, o.LastCommit.ID
+	case o.Action == "close", o.Action == "merge":
+		e.Kind = forge.Closed
+	default:
+		return forge.Event{}, fmt.Errorf("%w: the action %.50q of a merge request event", forge.ErrIgnored, o.Action)
+	}
+	if err := e.Validate(); err != nil {
+		return forge.Event{}, err
+	}
+	return e, nil
+}
+
+// repo splits a project's path, whose owner may be a subgroup.
+func (c *Client) repo(path string) forge.Repo {
+	i := strings.LastIndex(path, "/")
+	return forge.Repo{Host: c.Host(), Owner: path[:max(i, 0)], Name: path[i+1:]}
+}
