@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"code.gitea.io/sdk/gitea"
 
@@ -13,7 +12,7 @@ import (
 
 // Pull implements [forge.Forge].
 func (c *Client) Pull(ctx context.Context, ref forge.PullRef) (forge.Pull, error) {
-	pr, err := c.settledPull(ctx, ref)
+	pr, err := c.pull(ctx, ref)
 	if err != nil {
 		return forge.Pull{}, err
 	}
@@ -41,23 +40,6 @@ func (c *Client) Pull(ctx context.Context, ref forge.PullRef) (forge.Pull, error
 		p.Labels = append(p.Labels, label.Name)
 	}
 	return p, nil
-}
-
-// settledPull waits briefly for Gitea to take in a push. It names the new head
-// at once, but lists the changed files and serves a fork's commits from
-// refs/pull/N/head, which it moves in the background.
-func (c *Client) settledPull(ctx context.Context, ref forge.PullRef) (pr *gitea.PullRequest, err error) {
-	err = forge.Poll(ctx, func() (bool, error) {
-		if pr, err = c.pull(ctx, ref); err != nil || pr.State != gitea.StateOpen {
-			return true, err
-		}
-		refs, resp, err := c.api(ctx).GetRepoRefs(ref.Repo.Owner, ref.Repo.Name, fmt.Sprintf("pull/%d/head", ref.Number))
-		if statusOf(resp) == http.StatusNotFound {
-			return false, nil
-		}
-		return len(refs) > 0 && refs[0].Object != nil && refs[0].Object.SHA == pr.Head.Sha, failed("read the head of "+ref.String(), resp, err)
-	})
-	return pr, err
 }
 
 func (c *Client) pull(ctx context.Context, ref forge.PullRef) (*gitea.PullRequest, error) {
