@@ -34,6 +34,9 @@ func (s Spec) Grant() (Grant, bool) {
 
 func (s shell) shellOptions() shell { return s }
 
+// RunsCommand reports whether the step runs a command of the workflow's own.
+func (s Spec) RunsCommand() bool { return s.kind.options().Has("command") }
+
 // Errorf returns an error placed at the step's file and line.
 func (s Spec) Errorf(format string, args ...any) error { return s.at.Errorf(format, args...) }
 

@@ -31,12 +31,16 @@ func (c *Checkout) local(env ...string) git {
 // signedIn returns a git for fetching, with the operator's proxy and CA
 // settings. The login goes by environment: in no argument, URL or file.
 func (c *Checkout) signedIn(remote forge.Remote) git {
-	login := base64.StdEncoding.EncodeToString([]byte(remote.User + ":" + remote.Password))
 	return git{
 		dir:   c.mirror,
-		env:   slices.Concat(c.cache.environ, Configure(c.cache.environ, "credential.helper", "", "http."+remote.URL+".extraHeader", "Authorization: Basic "+login)),
+		env:   slices.Concat(c.cache.environ, Configure(c.cache.environ, "credential.helper", "", "http."+remote.URL+".extraHeader", Authorization(remote))),
 		masks: []redact.Secret{{Name: "forge token", Value: remote.Password}},
 	}
+}
+
+// Authorization returns the HTTP header that signs git in.
+func Authorization(remote forge.Remote) string {
+	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(remote.User+":"+remote.Password))
 }
 
 // Configure returns the variables that give git settings, as keys and values

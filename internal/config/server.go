@@ -174,3 +174,13 @@ func (s *Server) Permissive() Policy {
 	p.overrides, p.allowedWorkflows, p.customWorkflows = overridableKeys(), nil, true
 	return p
 }
+
+// Trusting is Permissive for a server that is not known either, and is taken
+// to have every workflow that the file names.
+func Trusting(f *RepoFile) Policy {
+	s := &Server{Workflows: map[string]Workflow{}}
+	for _, e := range f.Projects {
+		s.Workflows[e.Workflow] = Workflow{}
+	}
+	return s.Permissive()
+}

@@ -113,15 +113,20 @@ func (c *Catalog) module(dir string) terraform.Module {
 	return m
 }
 
-// Lookup returns the project that a saved plan was made for.
-func (c *Catalog) Lookup(key config.Key) (config.Project, error) {
-	if i := slices.IndexFunc(c.listed, func(p config.Project) bool { return p.Key == key }); i >= 0 {
-		return c.listed[i], nil
+// Lookup returns the projects that saved plans were made for: the listed ones
+// in their order, then the others.
+func (c *Catalog) Lookup(keys []config.Key) ([]config.Project, error) {
+	projects := c.filter(func(p config.Project) bool { return slices.Contains(keys, p.Key) })
+	for _, key := range keys {
+		switch {
+		case slices.ContainsFunc(projects, func(p config.Project) bool { return p.Key == key }):
+		case key.Name != "" || c.lists(key.Dir):
+			return nil, fmt.Errorf("the repository's config no longer has the project `%s`; plan again", key.ID())
+		default:
+			projects = append(projects, c.layout.Unlisted(key.Dir, key.Workspace))
+		}
 	}
-	if key.Name != "" || c.lists(key.Dir) {
-		return config.Project{}, fmt.Errorf("the repository's config no longer has the project `%s`; plan again", key.ID())
-	}
-	return c.layout.Unlisted(key.Dir, key.Workspace), nil
+	return projects, nil
 }
 
 func (c *Catalog) lists(dir string) bool {

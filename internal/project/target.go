@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,6 +17,20 @@ type Target struct {
 	Dir       string `json:"dir,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
 	Name      string `json:"name,omitempty"`
+}
+
+// Clean checks the names, and gives the folder its one spelling.
+func (t Target) Clean() (_ Target, err error) {
+	if t.Name != "" && t.Dir+t.Workspace != "" {
+		return t, errors.New("`-p` names the folder and the workspace already; leave out `-d` and `-w`")
+	}
+	if t.Dir != "" {
+		t.Dir, err = config.CleanDir(t.Dir)
+	}
+	if t.Workspace != "" && err == nil {
+		err = config.CheckWorkspace(t.Workspace)
+	}
+	return t, err
 }
 
 // Named returns the projects that a target names. It returns none, and no

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/hashicorp/go-version"
@@ -35,6 +36,15 @@ func (t Tool) String() string { return t.Distribution.Command() + " " + t.Versio
 type Want struct {
 	Distribution install.Distribution
 	Version      string
+}
+
+// WantOf returns the Want for the very tool whose String is given.
+func WantOf(tool string) Want {
+	command, version, _ := strings.Cut(tool, " ")
+	if command == install.OpenTofu.Command() {
+		return Want{install.OpenTofu, version}
+	}
+	return Want{install.Terraform, version}
 }
 
 // Toolbox chooses and installs tools. It is safe for concurrent use.
@@ -69,15 +79,20 @@ func probe(ctx context.Context, path string) (*version.Version, error) {
 	return version.NewVersion(v.Version)
 }
 
-// Distribution returns the distribution that Choose would take.
-func (b *Toolbox) Distribution(want Want) install.Distribution {
-	return cmp.Or(want.Distribution, b.fallback.Distribution)
+// Default returns the tool of a project that states no wish.
+func (b *Toolbox) Default(ctx context.Context) (Tool, error) { return b.choose(ctx, b.fallback, nil) }
+
+// Choose returns the wanted version; else one that meets the required_version
+// of the module in dir, the server's default for choice; else that default.
+func (b *Toolbox) Choose(ctx context.Context, want Want, files Files, dir string) (Tool, error) {
+	if want.Distribution = cmp.Or(want.Distribution, b.fallback.Distribution); want.Version != "" {
+		return b.choose(ctx, want, nil)
+	}
+	return b.choose(ctx, want, ReadModule(files, dir, want.Distribution == install.OpenTofu).Required)
 }
 
-// Choose returns the wanted version; else one that meets the module's
-// required_version, the server's default for choice; else that default.
-func (b *Toolbox) Choose(ctx context.Context, want Want, required version.Constraints) (Tool, error) {
-	binary, err := b.find(ctx, b.Distribution(want), want.Version, required)
+func (b *Toolbox) choose(ctx context.Context, want Want, required version.Constraints) (Tool, error) {
+	binary, err := b.find(ctx, want.Distribution, want.Version, required)
 	if err != nil {
 		return Tool{}, err
 	}

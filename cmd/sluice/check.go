@@ -1,0 +1,141 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	goversion "github.com/hashicorp/go-version"
+	"github.com/moby/patternmatcher"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice-tf/sluice/internal/command"
+	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/notify"
+)
+
+// check validates the flags that were given, and derives what depends on them.
+// It does not ask for any: what a server cannot start without is in required.
+func (s *settings) check(f *pflag.FlagSet) (warnings []error, err error) {
+	warnings, faults := checkUnsupported(f)
+	fault := func(flag string, err error) {
+		if err != nil {
+			faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
+		}
+	}
+	oneOf := func(flag, value string, allowed ...string) {
+		if value != "" && !slices.Contains(allowed, value) {
+			fault(flag, fmt.Errorf("%q is not one of %s", value, strings.Join(allowed, ", ")))
+		}
+	}
+	patterns := func(flag string, list []string) {
+		_, err := patternmatcher.New(list)
+		fault(flag, err)
+	}
+
+	c := &s.commands
+	oneOf("log-level", strings.ToLower(s.logLevel), "debug", "info", "warn", "error")
+	oneOf("sandbox", string(s.sandbox.Mode), "auto", "required", "off")
+	oneOf("default-tf-distribution", string(s.tool.Distribution), "terraform", "opentofu")
+	oneOf("autodiscover-mode", c.Selection.DiscoverMode, "auto", "enabled", "disabled")
+	oneOf("automerge-method", c.Automerge.Method, "merge", "rebase", "squash")
+	for _, name := range c.Grammar.Allowed {
+		oneOf("allow-commands", name, append(command.AtlantisCommands(), "all")...)
+	}
+	patterns("autoplan-file-list", c.Selection.FileList)
+	patterns("autoplan-modules-from-projects", c.Selection.ModuleCallers)
+	if s.tool.Version != "" {
+		_, err := goversion.NewVersion(s.tool.Version)
+		fault("default-tf-version", err)
+	}
+	for flag, n := range map[string]int{"workers": s.store.Workers, "parallel-pool-size": c.Running.PoolSize} {
+		if n < 1 || n > 10_000 {
+			fault(flag, errors.New("give a number from 1 to 10000"))
+		}
+	}
+	if (s.certFile == "") != (s.keyFile == "") {
+		fault("ssl-cert-file", errors.New("give it together with --ssl-key-file"))
+	}
+	if len(s.allowlist) > 0 {
+		c.Access.Allowlist, err = config.ParseAllowlist(s.allowlist)
+		fault("repo-allowlist", err)
+	}
+	_, err = command.ParseTeamRules(s.githubTeams)
+	fault("gh-team-allowlist", err)
+	_, err = command.ParseTeamRules(s.gitlabTeams)
+	fault("gitlab-group-allowlist", err)
+	s.notifier.Headers, err = parseHeaders(s.httpHeaders)
+	fault("webhook-http-headers", err)
+
+	if slices.ContainsFunc(s.notifier.Webhooks, func(w notify.Webhook) bool { return w.Event == "drift" }) {
+		warnings = append(warnings, errors.New("webhooks: the event drift is ignored: Sluice does not look for drift"))
+	}
+	if c.Running.ShareGitLogin {
+		warnings = append(warnings, errors.New("--write-git-creds lets every team's code read the forge token; leave it out unless modules need it"))
+	}
+	c.Selection.OnlyListed = c.Replies.SilentNoProjects
+	s.style.Wake, s.style.NoApplyAll = c.Grammar.Wake, c.Access.NoApplyAll
+	return warnings, errors.Join(faults...)
+}
+
+// required returns what a server cannot start without, and lacks.
+func (s *settings) required() (missing []error) {
+	need := func(have bool, what string) {
+		if !have {
+			missing = append(missing, errors.New(what))
+		}
+	}
+	const why = " is required, or anyone could send commands; set the same secret on the webhook"
+	need(len(s.allowlist) > 0, "--repo-allowlist is required; name the repositories to serve, as in 'github.com/acme/*'")
+	need(s.usesGitHub() || s.usesGitea() || s.usesGitLab(),
+		"a forge is required: give --gh-user and --gh-token, --gh-app-id and its key, --gitea-user and --gitea-token, or --gitlab-user and --gitlab-token")
+	need(!s.usesGitHub() || s.github.WebhookSecret != "", "--gh-webhook-secret"+why)
+	need(!s.usesGitea() || s.gitea.WebhookSecret != "", "--gitea-webhook-secret"+why)
+	need(!s.usesGitLab() || s.gitlab.WebhookSecret != "", "--gitlab-webhook-secret"+why)
+	need(s.notifier.SlackToken != "" || !slices.ContainsFunc(s.notifier.Webhooks, func(w notify.Webhook) bool { return w.Kind == "slack" }),
+		"--slack-token is required for a slack webhook")
+	return missing
+}
+
+func parseHeaders(text string) (http.Header, error) {
+	invalid := errors.New(`expected a JSON object of strings or lists of them, as in {"X-Team": "platform"}`)
+	var raw map[string]json.RawMessage
+	if text != "" && json.Unmarshal([]byte(text), &raw) != nil {
+		return nil, invalid
+	}
+	headers := http.Header{}
+	for name, value := range raw {
+		values := make([]string, 1)
+		if json.Unmarshal(value, &values[0]) != nil && json.Unmarshal(value, &values) != nil {
+			return nil, invalid
+		}
+		headers[http.CanonicalHeaderKey(name)] = values
+	}
+	return headers, nil
+}
+
+func (s *settings) loadRepoConfig() (*config.Server, error) {
+	switch {
+	case s.repoConfig != "" && s.repoConfigJSON != "":
+		return nil, errors.New("give --repo-config or --repo-config-json, not both")
+	case s.repoConfigJSON != "":
+		return config.LoadServer("--repo-config-json", []byte(s.repoConfigJSON))
+	case s.repoConfig == "":
+		return new(config.Server), nil
+	}
+	data, err := os.ReadFile(s.repoConfig)
+	if err != nil {
+		return nil, fmt.Errorf("--repo-config: %w", err)
+	}
+	return config.LoadServer(s.repoConfig, data)
+}
+
+func (s *settings) level() (level slog.Level) {
+	_ = level.UnmarshalText([]byte(s.logLevel)) // checked before
+	return level
+}

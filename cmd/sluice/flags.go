@@ -1,0 +1,190 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice-tf/sluice/internal/command"
+	"github.com/sluice-tf/sluice/internal/comment"
+	"github.com/sluice-tf/sluice/internal/forge/gitea"
+	"github.com/sluice-tf/sluice/internal/forge/github"
+	"github.com/sluice-tf/sluice/internal/forge/gitlab"
+	"github.com/sluice-tf/sluice/internal/notify"
+	"github.com/sluice-tf/sluice/internal/proc"
+	"github.com/sluice-tf/sluice/internal/project"
+	"github.com/sluice-tf/sluice/internal/store"
+	"github.com/sluice-tf/sluice/internal/terraform"
+	"github.com/sluice-tf/sluice/internal/terraform/install"
+)
+
+// settings are the flags. Most are bound straight to the config of the package
+// that uses them.
+type settings struct {
+	configFile, repoConfig, repoConfigJSON string
+	allowlist                              []string
+
+	host, url, logLevel, certFile, keyFile, apiSecret string
+	port                                              int
+
+	github                   github.Config
+	appKey, appKeyFile       string
+	gitea                    gitea.Config
+	gitlab                   gitlab.Config
+	githubTeams, gitlabTeams []string
+
+	commands command.Options
+	style    comment.Style
+	store    store.Config
+	sandbox  proc.Config
+
+	install           install.Config
+	tool              terraform.Want
+	tfeToken, tfeHost string
+
+	notifier    notify.Notifier
+	httpHeaders string
+}
+
+// group is some flags under a heading of the reference.
+type group struct {
+	title  string
+	define func(*pflag.FlagSet)
+}
+
+func (s *settings) groups() []group {
+	return []group{
+		{"Server", s.serverFlags},
+		{"Workflows", s.workflowFlags},
+		{"Isolation", s.isolationFlags},
+		{"Terraform", s.terraformFlags},
+		{"Forges", s.forgeFlags},
+		{"Access", s.accessFlags},
+		{"Projects", s.projectFlags},
+		{"Replies", s.replyFlags},
+	}
+}
+
+func (s *settings) serverFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.store.Dir, "data-dir", "~/.atlantis", "folder for the database, the key, mirrors and working trees")
+	f.StringVar(&s.host, "listen-host", "", "address to listen on; all of them if empty")
+	f.IntVar(&s.port, "port", 4141, "port to listen on")
+	f.StringVar(&s.url, "atlantis-url", "", "the server's public address, for the webhook address that it logs")
+	f.StringVar(&s.certFile, "ssl-cert-file", "", "certificate chain, to serve HTTPS")
+	f.StringVar(&s.keyFile, "ssl-key-file", "", "private key of --ssl-cert-file")
+	f.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.StringVar(&s.store.KeyFile, "encryption-key-file", "", "key for stored plans, 32 bytes or more; else one is made in the data folder")
+	f.IntVar(&s.store.Workers, "workers", 8, "commands that run at once; the rest wait")
+	f.DurationVar(&s.store.Retention, "retention", 90*24*time.Hour, "how long a finished command is remembered")
+	f.StringVar(&s.apiSecret, "api-secret", "", "token for /api; the API is off without it")
+	f.StringVar(&s.notifier.SlackToken, "slack-token", "", "bot token for Slack notifications")
+	f.StringVar(&s.httpHeaders, "webhook-http-headers", "", "JSON object of headers for HTTP notifications")
+}
+
+func (s *settings) workflowFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.repoConfig, "repo-config", "", "the server's repos.yaml")
+	f.StringVar(&s.repoConfigJSON, "repo-config-json", "", "repos.yaml as JSON text")
+	f.DurationVar(&s.commands.Running.StepTimeout, "step-timeout", time.Hour, "time limit of a step or hook that sets none; an apply has none")
+	f.DurationVar(&s.sandbox.Grace, "step-grace", 30*time.Second, "time between interrupting a step and killing it")
+}
+
+func (s *settings) isolationFlags(f *pflag.FlagSet) {
+	f.StringVar((*string)(&s.sandbox.Mode), "sandbox", "auto", "confine steps: auto (where the kernel can), required or off")
+	f.StringSliceVar(&s.sandbox.Writable, "sandbox-write", nil, "more paths that every step may write")
+	f.StringSliceVar(&s.sandbox.PrivateEnv, "private-env", nil, "globs of variables that a step gets only by pass_env")
+	f.StringSliceVar(&s.sandbox.PrivatePaths, "private-path", nil, "paths that a step reads only by pass_paths")
+}
+
+func (s *settings) terraformFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.tool.Version, "default-tf-version", "", "version for a project that asks for none; else the binary on PATH")
+	f.StringVar((*string)(&s.tool.Distribution), "default-tf-distribution", "terraform", "terraform or opentofu")
+	f.StringVar((*string)(&s.tool.Distribution), "tf-distribution", "terraform", "older name of --default-tf-distribution")
+	f.BoolVar(&s.install.Download, "tf-download", true, "download and verify a version that is not installed")
+	f.StringVar(&s.install.TerraformURL, "tf-download-url", "", "mirror of HashiCorp's release site")
+	f.StringVar(&s.install.OpenTofuURL, "tofu-download-url", "", "mirror of OpenTofu's releases")
+	f.StringVar(&s.tfeToken, "tfe-token", "", "HCP Terraform or Terraform Enterprise token, which every team's steps get")
+	f.StringVar(&s.tfeHost, "tfe-hostname", "app.terraform.io", "host that --tfe-token is for")
+}
+
+func (s *settings) forgeFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.github.Hostname, "gh-hostname", "github.com", "GitHub's host, with a port if need be")
+	f.StringVar(&s.github.User, "gh-user", "", "GitHub account")
+	f.StringVar(&s.github.Token, "gh-token", "", "its token")
+	f.StringVar(&s.github.TokenFile, "gh-token-file", "", "file with its token, read again for each request")
+	f.Int64Var(&s.github.AppID, "gh-app-id", 0, "GitHub App to sign in as, in place of an account")
+	f.StringVar(&s.appKey, "gh-app-key", "", "the App's private key")
+	f.StringVar(&s.appKeyFile, "gh-app-key-file", "", "file with the App's private key")
+	f.StringVar(&s.github.AppSlug, "gh-app-slug", "", "the App's name in URLs")
+	f.Int64Var(&s.github.InstallationID, "gh-app-installation-id", 0, "the App's installation; else found for each repository")
+	f.StringVar(&s.github.WebhookSecret, "gh-webhook-secret", "", "secret of GitHub's webhook; required with GitHub")
+
+	f.StringVar(&s.gitea.BaseURL, "gitea-base-url", "https://gitea.com", "Gitea's address")
+	f.StringVar(&s.gitea.User, "gitea-user", "", "Gitea account")
+	f.StringVar(&s.gitea.Token, "gitea-token", "", "its token")
+	f.StringVar(&s.gitea.WebhookSecret, "gitea-webhook-secret", "", "secret of Gitea's webhook; required with Gitea")
+	f.IntVar(&s.gitea.PageSize, "gitea-page-size", 30, "items in a page of Gitea's lists")
+
+	f.StringVar(&s.gitlab.Hostname, "gitlab-hostname", "gitlab.com", "GitLab's host or address")
+	f.StringVar(&s.gitlab.User, "gitlab-user", "", "GitLab account")
+	f.StringVar(&s.gitlab.Token, "gitlab-token", "", "its token")
+	f.StringVar(&s.gitlab.WebhookSecret, "gitlab-webhook-secret", "", "secret of GitLab's webhook; required with GitLab")
+
+	f.BoolVar(&s.commands.Running.ShareGitLogin, "write-git-creds", false, "give every team's steps the forge token, for private modules")
+}
+
+func (s *settings) accessFlags(f *pflag.FlagSet) {
+	g, a := &s.commands.Grammar, &s.commands.Access
+	f.StringSliceVar(&s.allowlist, "repo-allowlist", nil, "repositories to serve, as in github.com/acme/*; a leading ! excludes; required")
+	f.BoolVar(&a.AnyCommenter, "allow-any-commenter", false, "take commands from people without write access")
+	f.BoolVar(&a.Forks, "allow-fork-prs", false, "run pull requests from forks")
+	f.StringSliceVar(&s.githubTeams, "gh-team-allowlist", nil, "team:command pairs that say who may run what on GitHub and Gitea; either may be *")
+	f.StringSliceVar(&s.gitlabTeams, "gitlab-group-allowlist", nil, "group:command pairs, likewise for GitLab")
+	f.StringVar(&g.Wake, "executable-name", "atlantis", "the word that starts a command")
+	f.StringSliceVar(&g.Allowed, "allow-commands", []string{"version", "plan", "apply", "unlock", "approve_policies", "cancel"}, "commands to take, or all; Sluice has plan, apply and unlock")
+	f.StringSliceVar(&g.BlockedArgs, "blocked-extra-args", []string{"-chdir", "--chdir", "-plugin-dir", "--plugin-dir"}, "Terraform arguments that a comment may not pass")
+	f.StringSliceVar(&a.VarFileDirs, "var-file-allowlist", nil, "folders outside the repository from which a comment may take a -var-file")
+	f.BoolVar(&a.NoApplyAll, "disable-apply-all", false, "refuse an apply that names no project")
+	f.BoolVar(&a.OnlyModified, "restrict-file-list", false, "refuse to plan a project that the pull request does not change")
+	f.StringVar(&a.NoUnlockLabel, "disable-unlock-label", "", "label that forbids unlock")
+	f.BoolVar(&a.DiscardApprovals, "discard-approval-on-plan", false, "dismiss approvals when someone comments plan")
+	f.StringSliceVar(&a.IgnoredStatusNames, "ignore-vcs-status-names", nil, "status prefixes that never block the mergeable requirement")
+}
+
+func (s *settings) projectFlags(f *pflag.FlagSet) {
+	c := &s.commands
+	f.BoolVar(&c.Autoplan.Off, "disable-autoplan", false, "plan only when asked")
+	f.StringVar(&c.Autoplan.OffLabel, "disable-autoplan-label", "", "label that turns autoplan off")
+	f.BoolVar(&c.Autoplan.Drafts, "allow-draft-prs", false, "autoplan drafts too")
+	f.BoolVar(&c.Autoplan.Untracked, "include-git-untracked-files", false, "count files that hooks generate as changed")
+	f.StringVar(&c.Selection.DiscoverMode, "autodiscover-mode", "auto", "find unlisted projects: auto (if none is listed), enabled or disabled")
+	f.StringSliceVar(&c.Selection.FileList, "autoplan-file-list", project.DefaultFileList(), "files whose change makes a folder a project")
+	f.BoolVar(&c.Selection.FollowModules, "autoplan-modules", false, "plan the callers of a changed local module")
+	f.StringSliceVar(&c.Selection.ModuleCallers, "autoplan-modules-from-projects", nil, "like --autoplan-modules, for the projects that match these patterns")
+	f.BoolVar(&c.Selection.NameRegexps, "enable-regexp-cmd", false, "read -p as a regular expression")
+	f.Var(choice{&c.Running.MergeBase, "branch", "merge"}, "checkout-strategy", "run the branch as it is, or its merge with the base: branch or merge")
+	f.BoolVar(&c.Running.NoLocks, "disable-repo-locking", false, "take no locks between pull requests")
+	f.BoolVar(&c.Running.ParallelPlan, "parallel-plan", false, "plan a command's projects in parallel")
+	f.BoolVar(&c.Running.ParallelApply, "parallel-apply", false, "apply a command's projects in parallel")
+	f.IntVar(&c.Running.PoolSize, "parallel-pool-size", 15, "projects of one command that run at once")
+	f.BoolVar(&c.Running.FailOnPreHooks, "fail-on-pre-workflow-hook-error", false, "stop a command whose pre-workflow hook fails")
+	f.BoolVar(&c.Automerge.On, "automerge", false, "merge once every plan is applied")
+	f.StringVar(&c.Automerge.Method, "automerge-method", "", "merge, rebase or squash; else the first that the repository allows")
+	f.StringVar(&c.Automerge.OffLabel, "disable-automerge-label", "", "label that turns automerge off")
+}
+
+func (s *settings) replyFlags(f *pflag.FlagSet) {
+	r := &s.commands.Replies
+	f.StringVar(&r.StatusName, "vcs-status-name", "atlantis", "prefix of commit statuses")
+	f.BoolVar(&r.PendingApply, "pending-apply-status", false, "set the apply status to pending after a plan with changes")
+	f.StringVar(&r.Emoji, "emoji-reaction", "", "reaction to put on a command, such as eyes")
+	f.BoolVar(&r.HidePrevious, "hide-prev-plan-comments", false, "fold earlier results away")
+	f.BoolVar(&s.style.HideUnchanged, "hide-unchanged-plan-comments", false, "leave out the sections of projects with no changes")
+	f.BoolVar(&s.style.DiffMarks, "enable-diff-markdown-format", false, "colour every changed line of a plan")
+	f.BoolVar(&s.style.NoFolding, "disable-markdown-folding", false, "never fold long output")
+	f.IntVar(&r.MaxComments, "max-comments-per-command", 100, "comments that one result may take; 0 for no limit")
+	f.BoolVar(&r.SilentAllowlist, "silence-allowlist-errors", false, "do not reply in a repository outside the allowlist")
+	f.BoolVar(&r.SilentForks, "silence-fork-pr-errors", false, "do not reply to a refused fork")
+	f.BoolVar(&r.SilentNoProjects, "silence-no-projects", false, "do not reply when no project matches, and pass over unlisted targets")
+	f.BoolVar(&r.NoStatusEmptyAutoplan, "silence-vcs-status-no-plans", false, "set no status when an autoplan finds no project")
+	f.BoolVar(&r.NoStatusWithoutProject, "silence-vcs-status-no-projects", false, "set no status when any plan finds no project")
+}

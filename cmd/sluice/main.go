@@ -1,0 +1,59 @@
+// Sluice runs Terraform from pull requests, for many teams on one server.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-tf/sluice/internal/proc"
+)
+
+func main() {
+	proc.Main()
+	args, blank := proc.DetachArgs()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	root := newRoot(process{environ: os.Environ(), blankArg: blank})
+	root.SetArgs(args)
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "sluice:", err)
+		os.Exit(1)
+	}
+}
+
+// process is what the subcommands know of the process that they run in.
+type process struct {
+	environ  []string
+	blankArg func(secret string)
+}
+
+func newRoot(p process) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "sluice",
+		Short:         "Run Terraform from pull requests, for many teams on one server",
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serverCommand(p), runCommand(p), validateCommand(p), auditCommand(p), &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", version()) },
+	})
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/project"
+	"github.com/sluice-tf/sluice/internal/secret"
+	"github.com/sluice-tf/sluice/internal/worktree"
+	"github.com/sluice-tf/sluice/steps"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+// trial is a plan of a local folder, with no forge.
+type trial struct {
+	settings
+	repo, branch, workflow string
+	target                 project.Target
+	args                   []string
+	out                    io.Writer
+}
+
+func runCommand(p process) *cobra.Command {
+	t := new(trial)
+	plan := &cobra.Command{
+		Use:   "plan [FOLDER] [-- TERRAFORM-ARGS]",
+		Short: "Run a workflow's setup and plan stages on a local folder",
+		Long: "Run a workflow's setup and plan stages on a local folder, as the server would on a pull request.\n\n" +
+			"FOLDER, by default the current one, is the repository's root. No hook runs, and the plan is not kept.",
+		Example: "  sluice run plan --repo-config repos.yaml --repo github.com/acme/blue -d network ~/src/blue",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, t.args = args[:dash], args[dash:]
+			}
+			if len(args) > 1 {
+				return errors.New("give one folder; Terraform's own arguments go after --")
+			}
+			folder, err := filepath.Abs(strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			repos, warnings, err := t.load(cmd.Flags(), p.environ)
+			if err != nil {
+				return err
+			}
+			for _, w := range warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", w)
+			}
+			t.out = cmd.OutOrStdout()
+			return t.run(cmd.Context(), repos, p.environ, folder)
+		},
+	}
+	f := plan.Flags()
+	f.StringVarP(&t.target.Dir, "dir", "d", "", "the project's folder, from the repository's root")
+	f.StringVarP(&t.target.Workspace, "workspace", "w", "", "the Terraform workspace")
+	f.StringVarP(&t.target.Name, "project", "p", "", "the project's name in atlantis.yaml")
+	f.StringVar(&t.repo, "repo", "", "the repository that the folder stands for, as host/owner/name (default local/local/FOLDER)")
+	f.StringVar(&t.branch, "base-branch", "main", "the base branch to suppose")
+	f.StringVar(&t.workflow, "workflow", "", "a server workflow to run, in place of the one that repos.yaml gives the project")
+	own(f, "repo", "base-branch", "workflow")
+	t.define(f, "Workflows", "Isolation", "Terraform")
+
+	run := &cobra.Command{Use: "run", Short: "Try a workflow without a forge"}
+	run.AddCommand(plan)
+	return run
+}
+
+func parseRepo(id string) (forge.Repo, error) {
+	host, rest, _ := strings.Cut(id, "/")
+	slash := strings.LastIndex(rest, "/")
+	if slash < 0 {
+		return forge.Repo{}, fmt.Errorf("--repo %q: write host/owner/name", id)
+	}
+	return forge.Repo{Host: host, Owner: rest[:slash], Name: rest[slash+1:]}, nil
+}
+
+func (t *trial) run(ctx context.Context, repos *config.Server, environ []string, folder string) (err error) {
+	repo, err := parseRepo(cmp.Or(t.repo, "local/local/"+filepath.Base(folder)))
+	if err != nil {
+		return err
+	}
+	tree, err := worktree.Open(folder)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	projects, err := t.projects(repos, repo, tree)
+	if err != nil {
+		return err
+	}
+
+	temp, err := os.MkdirTemp("", "sluice-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp)
+	rt, err := t.newRuntime(repos, environ, temp)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, rt.sandbox.Close()) }()
+	if warning := rt.sandbox.Warning(); warning != "" {
+		fmt.Fprintln(t.out, "warning:", warning)
+	}
+	session, err := rt.sandbox.Open()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, session.Close()) }()
+
+	job := steps.Job{
+		Session: session, User: getenv(environ, "USER"), Args: t.args, Timeout: t.commands.Running.StepTimeout,
+		Pull:    forge.Pull{PullRef: forge.PullRef{Repo: repo}, HeadRepo: repo, BaseBranch: t.branch, HeadBranch: "local"},
+		Environ: rt.environ, Credentials: rt.credentials,
+	}
+	for _, p := range projects {
+		if err := t.plan(ctx, rt, job, tree, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) projects(repos *config.Server, repo forge.Repo, tree *worktree.Tree) ([]config.Project, error) {
+	policy := repos.Policy(repo, t.branch)
+	file, err := policy.ReadRepoFile(tree)
+	if err != nil {
+		return nil, err
+	}
+	layout, err := policy.Layout(file, t.branch)
+	if err != nil {
+		return nil, err
+	}
+	target, err := t.target.Clean()
+	if err != nil {
+		return nil, err
+	}
+	projects, err := project.NewCatalog(tree, layout, t.commands.Selection).Named(target)
+	for i := 0; i < len(projects) && err == nil; i++ {
+		if err = project.Check(tree, projects[i].Key); err == nil && t.workflow != "" {
+			projects[i].WorkflowName = t.workflow
+			projects[i].Workflow, err = repos.Workflow(t.workflow)
+		}
+	}
+	if err == nil && len(projects) == 0 {
+		err = errors.New("the configuration says to pass over that project")
+	}
+	return projects, err
+}
+
+func (t *trial) plan(ctx context.Context, rt *runtime, job steps.Job, tree *worktree.Tree, p config.Project) error {
+	tool, err := rt.tools.Choose(ctx, p.Terraform, tree, p.Dir)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(t.out, "%s of %s: workflow %s, %s\n", p.ID(), job.Pull.Repo.ID(), p.WorkflowName, tool)
+	start := time.Now()
+	sp := &steps.Project{
+		Job: job, Tree: tree, Dir: p.Dir, Workspace: p.Workspace, Name: p.Name, Tool: tool, Vaults: rt.vaults, Observe: t.show,
+		// Whatever was there before is the user's, and must not be deleted.
+		Committed: func(_ context.Context, name string) bool {
+			info, err := tree.Stat(name)
+			return err == nil && info.ModTime().Before(start)
+		},
+	}
+	sp.Vaults.Record = func(context.Context, string, string, []secret.Secret) error { return nil } // the record is the server's
+	_, _, err = sp.Plan(ctx, p.Workflow.Setup.Steps, p.Workflow.Plan.Steps)
+	return errors.Join(err, sp.Tidy())
+}
+
+func (t *trial) show(r workflow.Result) {
+	state := "ok"
+	if r.Err != nil {
+		state = "FAILED"
+	}
+	fmt.Fprintf(t.out, "%s %d: %s %s in %s", r.Stage, r.Number, r.Kind, state, r.Took.Round(time.Millisecond))
+	if len(r.Set) > 0 {
+		fmt.Fprintf(t.out, ", set %s", strings.Join(r.Set, " "))
+	}
+	fmt.Fprintln(t.out)
+	for line := range strings.Lines(strings.Trim(r.Output+"\n"+strings.Join(r.Notes, "\n"), "\n")) {
+		fmt.Fprintln(t.out, strings.TrimRight("    "+line, " \n"))
+	}
+}

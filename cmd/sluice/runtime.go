@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/proc"
+	"github.com/sluice-tf/sluice/internal/redact"
+	"github.com/sluice-tf/sluice/internal/secret"
+	"github.com/sluice-tf/sluice/internal/terraform"
+	"github.com/sluice-tf/sluice/steps"
+)
+
+// runtime is what workflows run on, in the server and in `sluice run` alike.
+type runtime struct {
+	sandbox     *proc.Sandbox
+	tools       *terraform.Toolbox
+	vaults      steps.Vaults
+	environ     []string // what the server adds for every step
+	credentials []redact.Secret
+}
+
+// credentials returns the secrets that the flags hold.
+func (s *settings) credentials() []redact.Secret {
+	all := []redact.Secret{
+		{Name: "gh-token", Value: s.github.Token},
+		{Name: "gh-app-key", Value: s.appKey},
+		{Name: "gh-webhook-secret", Value: s.github.WebhookSecret},
+		{Name: "gitea-token", Value: s.gitea.Token},
+		{Name: "gitea-webhook-secret", Value: s.gitea.WebhookSecret},
+		{Name: "gitlab-token", Value: s.gitlab.Token},
+		{Name: "gitlab-webhook-secret", Value: s.gitlab.WebhookSecret},
+		{Name: "api-secret", Value: s.apiSecret},
+		{Name: "slack-token", Value: s.notifier.SlackToken},
+		{Name: "webhook-http-headers", Value: s.httpHeaders},
+		{Name: "tfe-token", Value: s.tfeToken},
+	}
+	return slices.DeleteFunc(all, func(c redact.Secret) bool { return c.Value == "" })
+}
+
+// newRuntime keeps temporary files in temp. The caller must close the sandbox.
+func (s *settings) newRuntime(repos *config.Server, environ []string, temp string) (*runtime, error) {
+	r := &runtime{
+		vaults:      steps.Vaults{Azure: secret.NewAzure(environ), Vault: secret.NewVault(environ)},
+		credentials: s.credentials(),
+	}
+	if token, err := os.ReadFile(s.github.TokenFile); err == nil {
+		r.credentials = append(r.credentials, redact.Secret{Name: "gh-token", Value: strings.TrimSpace(string(token))})
+	}
+	s.install.Dir, s.install.Path = filepath.Join(s.store.Dir, "bin"), getenv(environ, "PATH")
+	r.tools = terraform.NewToolbox(s.install, s.tool)
+	if s.tfeToken != "" {
+		r.environ = []string{"TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(s.tfeHost) + "=" + s.tfeToken}
+	}
+
+	c := s.sandbox
+	c.Temp, c.Environ, c.Readable = temp, environ, []string{s.install.Dir}
+	c.Hidden = trimmed([]string{s.store.Dir, s.store.KeyFile, s.configFile, s.repoConfig, s.appKeyFile, s.github.TokenFile, s.keyFile})
+	for _, credential := range r.credentials {
+		c.Credentials = append(c.Credentials, credential.Value)
+	}
+	c.Hidden = append(c.Hidden, loginFiles(getenv(environ, "HOME"), c.Credentials)...)
+	withholdVaultIdentities(&c, repos)
+
+	var err error
+	if r.sandbox, err = proc.New(c); err != nil {
+		return nil, err
+	}
+	for _, step := range repos.Steps() {
+		grant, _ := step.Grant()
+		if err := r.sandbox.CheckPass(grant.PassEnv, grant.PassPaths); err != nil {
+			return nil, errors.Join(step.Errorf("%w", err), r.sandbox.Close())
+		}
+	}
+	private := r.sandbox.Private()
+	for _, name := range slices.Sorted(maps.Keys(private)) {
+		r.credentials = append(r.credentials, redact.Secret{Name: name, Value: private[name]})
+	}
+	return r, nil
+}
+
+// loginFiles returns those of git's files in home that hold one of the
+// server's credentials, as Atlantis leaves them.
+func loginFiles(home string, credentials []string) (paths []string) {
+	for _, name := range []string{".git-credentials", ".netrc", ".gitconfig"} {
+		data, _ := os.ReadFile(filepath.Join(home, name))
+		if slices.ContainsFunc(credentials, func(c string) bool { return len(c) >= 16 && strings.Contains(string(data), c) }) {
+			paths = append(paths, filepath.Join(home, name))
+		}
+	}
+	return paths
+}
+
+// withholdVaultIdentities makes private the server's sign-in to each service
+// that a secrets step reads. With it, any team could read every vault.
+func withholdVaultIdentities(c *proc.Config, repos *config.Server) {
+	for _, step := range repos.Steps() {
+		var paths []string
+		switch grant, _ := step.Grant(); grant.Service {
+		case steps.AzureKeyVault:
+			c.PrivateEnv, paths = append(c.PrivateEnv, secret.AzureIdentityEnv()...), secret.AzureIdentityPaths(c.Environ)
+		case steps.HashiCorpVault:
+			c.PrivateEnv, paths = append(c.PrivateEnv, secret.VaultIdentityEnv()...), secret.VaultIdentityPaths(c.Environ)
+		}
+		c.Hidden = append(c.Hidden, paths...)
+	}
+}

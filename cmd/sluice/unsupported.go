@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// unsupported is some of Atlantis's flags that do nothing here. Using one is a
+// warning where that is harmless, and otherwise stops start-up.
+type unsupported struct {
+	switches, values string // names, between blanks
+	fatal            bool
+	why              string
+	inert            []string // values that ask for nothing, beside "" and false
+}
+
+func unsupportedFlags() []unsupported {
+	return []unsupported{
+		{switches: "enable-policy-checks", fatal: true,
+			why: "Sluice runs no policy checks, and applies would go unchecked; run conftest in the plan stage, after a show step"},
+		{values: "bitbucket-user bitbucket-token bitbucket-webhook-secret bitbucket-base-url bitbucket-api-user", fatal: true,
+			why: "Sluice serves GitHub, GitLab and Gitea; keep Atlantis for Bitbucket"},
+		{values: "azuredevops-user azuredevops-token azuredevops-webhook-user azuredevops-webhook-password azuredevops-hostname", fatal: true,
+			why: "Sluice serves GitHub, GitLab and Gitea; keep Atlantis for Azure DevOps"},
+		{switches: "enable-drift-detection enable-drift-remediation", fatal: true,
+			why: "Sluice has no drift API; call /api/plan on a schedule instead"},
+		{values: "locking-db-type", inert: []string{"boltdb"}, fatal: true,
+			why: "locks are in the data folder's database, which servers cannot share; run one server, without this flag"},
+
+		{switches: "redis-tls-enabled redis-insecure-skip-verify", values: "redis-host redis-port redis-db redis-username redis-password redis-cluster-addresses",
+			why: "Sluice uses no Redis"},
+		{switches: "enable-external-stores", values: "share-plan-dir", why: "plans are kept, encrypted, in the database"},
+		{switches: "web-basic-auth websocket-check-origin disable-global-apply-lock", values: "web-username web-password",
+			why: "Sluice serves no pages, and no route that these guard"},
+		{switches: "gh-allow-mergeable-bypass-apply", why: "Sluice's own apply status never blocks an apply"},
+		{switches: "gitlab-status-retry-enabled", why: "statuses are always retried"},
+		{switches: "quiet-policy-checks", why: "Sluice runs no policy checks"},
+		{switches: "skip-clone-no-changes", values: "checkout-depth", why: "each repository has one full mirror, which fetches only what is new"},
+		{switches: "use-tf-plugin-cache", why: "teams share no writable provider cache; a provider mirror saves the downloads"},
+		{switches: "tfe-local-execution-mode", why: "this only concerned Atlantis's log pages"},
+		{switches: "enable-profiling-api", values: "stats-namespace", why: "Sluice publishes no profiles or metrics"},
+		{values: "language language-config-file markdown-template-overrides-dir", inert: []string{"en"}, why: "comments have one wording, in English"},
+		{values: "gh-org", why: "there is no page that creates a GitHub App; docs/github.md has the steps"},
+	}
+}
+
+func (u unsupported) names() []string { return strings.Fields(u.switches + " " + u.values) }
+
+func defineUnsupported(f *pflag.FlagSet) {
+	for _, u := range unsupportedFlags() {
+		for name := range strings.FieldsSeq(u.switches) {
+			f.Bool(name, false, u.why)
+		}
+		for name := range strings.FieldsSeq(u.values) {
+			f.String(name, "", u.why)
+		}
+		for _, name := range u.names() {
+			f.Lookup(name).Hidden = true
+		}
+	}
+}
+
+// checkUnsupported returns what there is to say of the unsupported flags in use.
+func checkUnsupported(f *pflag.FlagSet) (warnings, faults []error) {
+	for _, u := range unsupportedFlags() {
+		for _, name := range u.names() {
+			switch value := f.Lookup(name).Value.String(); {
+			case value == "" || value == "false" || slices.Contains(u.inert, value):
+			case u.fatal:
+				faults = append(faults, fmt.Errorf("--%s is not supported: %s", name, u.why))
+			default:
+				warnings = append(warnings, fmt.Errorf("--%s is ignored: %s", name, u.why))
+			}
+		}
+	}
+	return warnings, faults
+}

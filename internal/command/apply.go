@@ -1,0 +1,247 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-tf/sluice/internal/comment"
+	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/notify"
+	"github.com/sluice-tf/sluice/internal/store"
+	"github.com/sluice-tf/sluice/internal/terraform"
+	"github.com/sluice-tf/sluice/steps"
+	"github.com/sluice-tf/sluice/workflow"
+)
+
+func (j *job) apply(ctx context.Context) error {
+	if j.Access.NoApplyAll && !j.inv.targeted() {
+		return errors.New("this server applies one project at a time; name it with `-d`, `-w` or `-p`")
+	}
+	plans, err := j.Store.Plans(ctx, j.pull.PullRef)
+	if err != nil {
+		return err
+	}
+	projects, err := j.selectForApply(ctx, plans)
+	if err != nil {
+		return err
+	}
+	j.send(ctx, j.status("apply", forge.Pending, "Apply in progress...")...)
+	if err := j.applyAll(ctx, projects, plans); err != nil {
+		return err
+	}
+
+	ctx = context.WithoutCancel(ctx)
+	plans, err = j.Store.Plans(ctx, j.pull.PullRef)
+	j.outbox = append(j.outbox, j.applyStatus(plans)...)
+	if err == nil {
+		j.automerge(plans, projects)
+	}
+	if len(j.report.Projects)+len(j.report.Notes) > 0 {
+		j.sayReport()
+	}
+	return err
+}
+
+// selectForApply checks out, and returns the projects to apply. It refuses
+// them all unless each has a plan of this commit that has been shown.
+func (j *job) selectForApply(ctx context.Context, plans []store.Plan) ([]config.Project, error) {
+	nothing := fmt.Errorf("there is no plan to apply; comment `%s plan` first", j.Grammar.Wake)
+	if j.Replies.SilentNoProjects && len(plans) == 0 {
+		nothing = passOver("there is no plan")
+	}
+	waiting := slices.DeleteFunc(slices.Clone(plans), func(p store.Plan) bool { return p.State == store.Applied })
+	if len(plans) == 0 {
+		return nil, nothing
+	} else if len(waiting) == 0 && !j.inv.targeted() {
+		return nil, fmt.Errorf("every plan has been applied already; comment `%s plan` to make new ones", j.Grammar.Wake)
+	}
+	for _, p := range waiting {
+		if err := j.checkPlan(p); err != nil && !j.inv.targeted() {
+			return nil, err
+		}
+	}
+	if err := j.prepare(ctx, j.current(plans)); err != nil {
+		return nil, err
+	}
+
+	if !j.inv.targeted() {
+		return j.work.catalog.Lookup(keys(waiting))
+	}
+	projects, err := j.work.catalog.Named(j.inv.target)
+	if err == nil && len(projects) == 0 {
+		return nil, passOver("the target is ignored")
+	}
+	if len(projects) > 1 { // a pattern means those of its matches that wait
+		projects = slices.DeleteFunc(projects, func(p config.Project) bool { return !slices.Contains(keys(waiting), p.Key) })
+		if len(projects) == 0 {
+			return nil, nothing
+		}
+	}
+	for _, p := range projects {
+		err = cmp.Or(err, j.checkPlan(find(plans, p.Key)))
+	}
+	return projects, err
+}
+
+func keys(plans []store.Plan) (keys []config.Key) {
+	for _, p := range plans {
+		keys = append(keys, p.Key)
+	}
+	return keys
+}
+
+// find returns a project's plan, or one with no state.
+func find(plans []store.Plan, key config.Key) store.Plan {
+	if i := slices.IndexFunc(plans, func(p store.Plan) bool { return p.Key == key }); i >= 0 {
+		return plans[i]
+	}
+	return store.Plan{Key: key}
+}
+
+// current returns the plans that were made for the pull request as it is now.
+func (j *job) current(plans []store.Plan) []store.Plan {
+	return slices.DeleteFunc(slices.Clone(plans), func(p store.Plan) bool {
+		return p.HeadCommit != j.pull.HeadCommit || p.BaseBranch != j.pull.BaseBranch
+	})
+}
+
+// checkPlan says why a plan cannot be applied.
+func (j *job) checkPlan(p store.Plan) error {
+	again, why := j.Comments.Command("plan", p.Key), ""
+	switch {
+	case p.State == "":
+		why = "has no plan"
+	case p.HeadCommit != j.pull.HeadCommit:
+		again, why = j.Grammar.Wake+" plan", fmt.Sprintf("was planned for commit `%.7s`, and the pull request is now at `%.7s`", p.HeadCommit, j.pull.HeadCommit)
+	case p.BaseBranch != j.pull.BaseBranch:
+		again, why = j.Grammar.Wake+" plan", fmt.Sprintf("was planned against the branch `%s`, and the base is now `%s`", p.BaseBranch, j.pull.BaseBranch)
+	case p.State == store.Applied:
+		why = "has been applied already"
+	case p.State == store.PlanFailed:
+		why = "has no plan, since planning failed"
+	case !p.State.Appliable():
+		why = "has no plan, since its apply was cut off"
+	case p.ShownAt.IsZero() || p.ShownAt.After(j.command.ReceivedAt):
+		return fmt.Errorf("the plan of `%s` had not been posted when this comment was written; read it, and then comment again", p.ID())
+	default:
+		return nil
+	}
+	return fmt.Errorf("`%s` %s; comment `%s`", p.ID(), why, again)
+}
+
+// applyAll is the point of no return: a stopping server waits for it, and one
+// that died does not run it again.
+func (j *job) applyAll(ctx context.Context, projects []config.Project, plans []store.Plan) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	ctx, j.applying = context.WithoutCancel(ctx), true
+	state := j.newPullState(ctx)
+	j.runProjects(ctx, projects, chosen(j.work.file.ParallelApply, j.Running.ParallelApply), func(p config.Project, skip error) (results []workflow.Result, err error) {
+		if err = skip; err == nil {
+			results, err = j.applyOne(ctx, p, find(plans, p.Key), state)
+		}
+		outcome := store.Applied
+		if err != nil {
+			outcome = store.ApplyFailed
+		}
+		err = errors.Join(err, j.Store.EndApply(ctx, j.pull.PullRef, p.Key, outcome))
+		if len(results) > 0 || err == nil {
+			j.notify(ctx, p.Key, err == nil)
+		}
+		return results, err
+	})
+	return nil
+}
+
+func (j *job) applyOne(ctx context.Context, p config.Project, plan store.Plan, state *pullState) ([]workflow.Result, error) {
+	if plan.Workflow != p.Workflow.Fingerprint() {
+		return nil, fmt.Errorf("the workflow has changed since the plan; comment `%s`", j.Comments.Command("plan", p.Key))
+	}
+	if err := j.checkRequirements(ctx, p, p.ApplyRequirements, plan.TreeCommit, state); err != nil {
+		return nil, err
+	}
+	if err := j.checkDependencies(ctx, p); err != nil {
+		return nil, err
+	}
+	sp, err := j.open(ctx, p, terraform.WantOf(plan.Tool), state)
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := j.Store.Unseal(ctx, j.pull.PullRef, plan)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.lock(ctx, p); err != nil {
+		return nil, err
+	}
+	if err := j.Store.BeginApply(ctx, j.command.ID, j.pull.PullRef, p.Key); err != nil {
+		return nil, err
+	}
+	return sp.Apply(ctx, steps.Saved(sealed), p.Workflow.Setup.Steps, p.Workflow.Apply.Steps)
+}
+
+func (j *job) checkDependencies(ctx context.Context, p config.Project) error {
+	if len(p.DependsOn) == 0 {
+		return nil
+	}
+	plans, err := j.Store.Plans(ctx, j.pull.PullRef)
+	for _, other := range plans {
+		if slices.Contains(p.DependsOn, other.Name) && other.State != store.Applied && other.State != store.NoChanges {
+			return fmt.Errorf("it depends on `%s`, which has not been applied; comment `%s` first", other.Name, j.Comments.Command("apply", other.Key))
+		}
+	}
+	return err
+}
+
+func (j *job) notify(ctx context.Context, key config.Key, success bool) {
+	err := j.Notifier.Applied(ctx, notify.Apply{
+		Project: key, Pull: j.pull, ForgeType: j.host.Type, CloneURL: j.work.revision.URL, User: j.Event.User, Success: success,
+	})
+	if err != nil {
+		j.log.Warn("cannot notify", "error", err)
+	}
+}
+
+func (j *job) automerges() bool {
+	return j.Call == nil && chosen(j.work.file.Automerge, j.Automerge.On) && !j.labelled(j.Automerge.OffLabel)
+}
+
+// automerge queues the merge behind the statuses, which it may need.
+func (j *job) automerge(plans []store.Plan, applied []config.Project) {
+	pending := func(p store.Plan) bool { return p.State != store.Applied }
+	if !j.automerges() || j.inv.noAutomerge || len(j.current(plans)) < len(plans) || slices.ContainsFunc(plans, pending) {
+		return
+	}
+	j.report.Notes = append(j.report.Notes, "Every plan is applied, so this pull request will now be merged.")
+	j.outbox = append(j.outbox, message{Pull: j.pull.PullRef, Merge: &merge{
+		Commit: j.pull.HeadCommit, Method: cmp.Or(j.inv.mergeMethod, j.Automerge.Method), DeleteBranch: applied[0].DeleteBranch,
+	}})
+}
+
+// explainCutOff answers an apply during which the server died.
+func (j *job) explainCutOff(ctx context.Context) error {
+	j.applying, j.failed = true, true
+	ctx = context.WithoutCancel(ctx)
+	plans, err := j.Store.Plans(ctx, j.pull.PullRef)
+	var states strings.Builder
+	for i, p := range plans {
+		j.pull.HeadCommit, j.pull.BaseBranch = p.HeadCommit, p.BaseBranch
+		if p.State == store.Applying {
+			plans[i].State = store.CutOff
+			err = errors.Join(err, j.Store.EndApply(ctx, j.pull.PullRef, p.Key, store.CutOff))
+			j.outbox = append(j.outbox, j.status("apply: "+p.ID(), forge.Failure, "Apply failed.")...)
+		}
+		fmt.Fprintf(&states, "%s: %s\n", p.ID(), strings.ReplaceAll(string(plans[i].State), "_", " "))
+	}
+	j.outbox = append(j.outbox, j.applyStatus(plans)...)
+	j.say(comment.Notice{Title: "Apply was cut off.", Output: states.String(), Text: fmt.Sprintf(
+		"The server stopped while it ran, and an apply is never repeated. Check the backend for a state lock that was left, "+
+			"and the cloud for resources that the state lacks. Then comment `%s plan` to see what remains.", j.Grammar.Wake)})
+	return err
+}

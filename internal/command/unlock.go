@@ -1,0 +1,55 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-tf/sluice/internal/comment"
+	"github.com/sluice-tf/sluice/internal/config"
+)
+
+func (j *job) unlock(ctx context.Context) error {
+	if j.labelled(j.Access.NoUnlockLabel) {
+		return fmt.Errorf("the label `%s` forbids it; remove the label first", j.Access.NoUnlockLabel)
+	}
+	released, err := j.discard(ctx)
+	switch {
+	case err != nil:
+		return err
+	case len(released) > 0:
+		j.say(comment.Notice{Title: "Unlocked.", Text: "The plans are discarded, and these locks released:", Locks: released})
+	case !j.Replies.SilentNoProjects:
+		j.say(comment.Notice{Title: "Unlocked.", Text: "This pull request held no lock. Any plans are discarded."})
+	}
+	return nil
+}
+
+// cleanUp removes all that a closed pull request leaves behind.
+func (j *job) cleanUp(ctx context.Context) error {
+	released, err := j.discard(ctx)
+	if len(released) > 0 {
+		j.say(comment.Notice{Text: "The pull request is closed, so its plans are deleted and these locks released:", Locks: released})
+	}
+	return errors.Join(err, j.Checkouts.For(j.pull.PullRef).Remove(ctx))
+}
+
+// discard drops the pull request's plans and locks.
+func (j *job) discard(ctx context.Context) ([]config.Key, error) {
+	if err := j.Store.DeletePlans(ctx, j.pull.PullRef); err != nil {
+		return nil, err
+	}
+	return j.release(ctx, nil)
+}
+
+// release releases the pull request's locks, other than those of keep.
+func (j *job) release(ctx context.Context, keep []config.Project) (released []config.Key, err error) {
+	locks, err := j.Store.LocksOf(ctx, j.pull.PullRef)
+	for _, lock := range locks {
+		if !slices.ContainsFunc(keep, func(p config.Project) bool { return p.Key == lock.Key }) {
+			released, err = append(released, lock.Key), errors.Join(err, j.Store.Unlock(ctx, j.pull.PullRef, lock.Key))
+		}
+	}
+	return released, err
+}

@@ -1,0 +1,188 @@
+// Package notify tells Slack channels and HTTP endpoints of each apply.
+package notify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/forge"
+)
+
+// Webhook is one entry of `webhooks` in the server's config file.
+type Webhook struct {
+	Event          string         `yaml:"event,required" enum:"apply drift"`
+	Kind           string         `yaml:"kind,required" enum:"slack http"`
+	Channel        string         `yaml:"channel"`
+	URL            string         `yaml:"url"`
+	WorkspaceRegex *regexp.Regexp `yaml:"workspace-regex"`
+	BranchRegex    *regexp.Regexp `yaml:"branch-regex"`
+}
+
+// Check verifies that the entry says where to send.
+func (w *Webhook) Check() error {
+	if w.Kind == "slack" && w.Channel == "" {
+		return errors.New("a slack webhook needs a `channel`")
+	}
+	if u, err := url.Parse(w.URL); w.Kind == "http" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("an http webhook needs a `url` that starts with http:// or https://")
+	}
+	return nil
+}
+
+func (w Webhook) wants(a Apply) bool {
+	matches := func(re *regexp.Regexp, s string) bool { return re == nil || re.MatchString(s) }
+	return w.Event == "apply" && matches(w.WorkspaceRegex, a.Project.Workspace) && matches(w.BranchRegex, a.Pull.BaseBranch)
+}
+
+// Apply is one project's apply, successful or not.
+type Apply struct {
+	Project   config.Key
+	Pull      forge.Pull
+	ForgeType string // "Github", "Gitlab" or "Gitea"
+	CloneURL  string // holds no credentials
+	User      string
+	Success   bool
+}
+
+// Notifier sends notifications. Its zero value sends none.
+type Notifier struct {
+	Webhooks   []Webhook
+	Headers    http.Header // for the http kind
+	SlackToken string
+	SlackURL   string // "" for Slack's own
+}
+
+// Applied tells each webhook that wants to know, once.
+func (n Notifier) Applied(ctx context.Context, a Apply) error {
+	var errs []error
+	for i, w := range n.Webhooks {
+		if !w.wants(a) {
+			continue
+		}
+		send := n.toHTTP
+		if w.Kind == "slack" {
+			send = n.toSlack
+		}
+		if err := send(ctx, w, a); err != nil {
+			errs = append(errs, fmt.Errorf("webhooks[%d]: %w", i, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (n Notifier) toHTTP(ctx context.Context, w Webhook, a Apply) error {
+	// The shape and the names are Atlantis's.
+	type (
+		host struct{ Hostname, Type string }
+		repo struct {
+			FullName, Owner, Name, CloneURL, SanitizedCloneURL string
+			VCSHost                                            host
+		}
+		user struct {
+			Username string
+			Teams    []string
+		}
+		pull struct {
+			Num, State                                            int
+			HeadCommit, URL, HeadBranch, BaseBranch, Author, Body string
+			BaseRepo                                              repo
+		}
+	)
+	p := a.Pull
+	hostname, _, _ := strings.Cut(p.Repo.ID(), "/")
+	base := repo{p.Repo.FullName(), p.Repo.Owner, p.Repo.Name, a.CloneURL, a.CloneURL, host{hostname, a.ForgeType}}
+	_, err := post(ctx, w.URL, n.Headers, struct {
+		Workspace, Directory, ProjectName string
+		Success                           bool
+		User                              user
+		Repo                              repo
+		Pull                              pull
+	}{
+		a.Project.Workspace, a.Project.Dir, a.Project.Name, a.Success, user{Username: a.User}, base,
+		pull{p.Number, 0, p.HeadCommit, p.URL, p.HeadBranch, p.BaseBranch, p.Author, p.Body, base},
+	})
+	return err
+}
+
+func (n Notifier) toSlack(ctx context.Context, w Webhook, a Apply) error {
+	type (
+		field struct {
+			Title string `json:"title"`
+			Value string `json:"value"`
+			Short bool   `json:"short"`
+		}
+		attachment struct {
+			Color  string  `json:"color"`
+			Text   string  `json:"text"`
+			Fields []field `json:"fields"`
+		}
+	)
+	text := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace // so that <!channel> stays text
+	color, verb := "good", "succeeded"
+	if !a.Success {
+		color, verb = "danger", "failed"
+	}
+	where := text(a.Pull.Repo.FullName())
+	if a.Pull.URL != "" {
+		where = "<" + text(a.Pull.URL) + "|" + where + ">"
+	}
+	reply, err := post(ctx, cmp.Or(n.SlackURL, "https://slack.com/api/chat.postMessage"), http.Header{"Authorization": {"Bearer " + n.SlackToken}}, struct {
+		Channel     string       `json:"channel"`
+		Attachments []attachment `json:"attachments"`
+	}{w.Channel, []attachment{{color, "Apply " + verb + " for " + where, []field{
+		{"Workspace", text(a.Project.Workspace), true},
+		{"Branch", text(a.Pull.HeadBranch), true},
+		{"User", text(a.User), true},
+		{"Directory", text(a.Project.Dir), true},
+		{"Description", text(fmt.Sprintf("%.1000s", a.Pull.Body)), false},
+	}}}})
+	if err != nil {
+		return err
+	}
+	var result struct {
+		OK    bool
+		Error string
+	}
+	if json.Unmarshal(reply, &result) != nil || !result.OK { // Slack refuses with a 200
+		return fmt.Errorf("Slack refused the message: %.100s", result.Error)
+	}
+	return nil
+}
+
+// post's errors leave out the address, which is often a secret itself.
+func post[T any](ctx context.Context, address string, header http.Header, body T) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	data, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(data))
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if header != nil {
+		req.Header = header.Clone()
+	}
+	req.Header.Set("Content-Type", "application/json; charset=utf-8")
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return nil, fmt.Errorf("the endpoint answered %s", resp.Status)
+	}
+	return io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+}

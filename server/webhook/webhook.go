@@ -1,0 +1,72 @@
+// Package webhook receives a forge's deliveries: it verifies each, has it
+// stored, and answers at once.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/sluice-tf/sluice/internal/command"
+	"github.com/sluice-tf/sluice/internal/forge"
+)
+
+// maxPayload is the most that GitHub sends.
+const maxPayload = 25 << 20
+
+// Handler serves POST /events.
+type Handler struct {
+	Hosts  []command.Host
+	Accept func(context.Context, forge.Event) error
+	Log    *slog.Logger
+}
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, text := h.receive(w, r)
+	level := slog.LevelDebug
+	if status != http.StatusOK {
+		level = slog.LevelWarn
+	}
+	h.Log.Log(r.Context(), level, "webhook", "status", status, "reply", text)
+	http.Error(w, text, status)
+}
+
+func (h Handler) receive(w http.ResponseWriter, r *http.Request) (status int, text string) {
+	const tooLarge = "the payload is over 25 MiB"
+	i := slices.IndexFunc(h.Hosts, func(host command.Host) bool { return host.Sent(r.Header) })
+	switch {
+	case r.ContentLength > maxPayload:
+		return http.StatusRequestEntityTooLarge, tooLarge
+	case i < 0:
+		return http.StatusBadRequest, "this is no webhook of a forge that the server is set up for"
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPayload))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return http.StatusRequestEntityTooLarge, tooLarge
+	} else if err != nil {
+		return http.StatusBadRequest, "the payload was cut short"
+	}
+
+	event, err := h.Hosts[i].ParseWebhook(r.Header, body)
+	if err == nil {
+		// A forge that gives up waiting will not send it again, so it is stored anyway.
+		err = h.Accept(context.WithoutCancel(r.Context()), event)
+	}
+	switch {
+	case err == nil:
+		return http.StatusOK, "accepted"
+	case errors.Is(err, forge.ErrIgnored):
+		return http.StatusOK, err.Error()
+	case errors.Is(err, forge.ErrSignature), errors.Is(err, forge.ErrMalformed):
+		return http.StatusBadRequest, err.Error()
+	case errors.Is(err, command.ErrNotAllowed) && h.Hosts[i].Type == "Gitea": // as Atlantis answers it
+		return http.StatusOK, err.Error()
+	case errors.Is(err, command.ErrNotAllowed):
+		return http.StatusForbidden, err.Error()
+	}
+	h.Log.Error("cannot store an event", "pull", event.Pull, "error", err)
+	return http.StatusServiceUnavailable, "the event was not stored; deliver it again"
+}
