@@ -1,0 +1,26 @@
+# Programs that are not on PATH go into .tools; see scripts/tools.sh.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test lint bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/sluice ./cmd/sluice
+
+# KEEP=1 leaves Gitea and Sluice up, to try them in a browser.
+demo: build
+	@scripts/tools.sh git terraform gitea
+	@go run ./scripts/demo $(if $(KEEP),-keep) bin/sluice
+
+# RACE=1 turns the race detector on, in the server under test too.
+test:
+	@scripts/tools.sh git bash terraform tofu terragrunt gitea vault providers
+	go test $(if $(RACE),-race) -timeout 14m ./...
+
+lint:
+	@scripts/tools.sh golangci-lint
+	go vet ./...
+	GOOS=darwin go vet ./internal/proc
+	env golangci-lint run ./...
+
+bench:
+	go test -run '^$$' -bench . ./internal/redact ./internal/project ./internal/secret

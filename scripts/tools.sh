@@ -1,0 +1,118 @@
+#!/bin/sh
+# Usage: scripts/tools.sh PROGRAM...
+#
+# Makes each program available: one on PATH is used as it is, and a missing one
+# is installed below .tools, whose bin folder the Makefile puts first on PATH.
+# "providers" stands for a mirror of the null provider, in .tools/plugins.
+# Programs come from conda-forge where micromamba exists, and otherwise from
+# their makers' releases, checked against the published checksums.
+set -eu
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$tools/bin:$PATH
+os=$(uname -s | tr '[:upper:]' '[:lower:]')
+arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+
+version() {
+	case $1 in
+	terraform) echo 1.15.5 ;;
+	tofu) echo 1.11.5 ;;
+	terragrunt) echo 1.0.6 ;;
+	gitea) echo 1.25.5 ;;
+	vault) echo 2.0.1 ;;
+	golangci-lint) echo 2.12.2 ;;
+	providers) echo 3.3.0 ;;
+	*) echo "$0: $1 is not on PATH; install it" >&2 && exit 1 ;;
+	esac
+}
+
+# The tests need ephemeral variables and Terragrunt's TG_ names, so an older
+# program on PATH counts as missing.
+present() {
+	case $1 in
+	providers) [ -d "$tools/plugins/registry.terraform.io/hashicorp/null" ] ;;
+	terraform) CHECKPOINT_DISABLE=1 terraform version 2>/dev/null | grep -Eq '^Terraform v1\.[1-9][0-9]' ;;
+	tofu) tofu version 2>/dev/null | grep -Eq '^OpenTofu v1\.(1[1-9]|[2-9][0-9])' ;;
+	terragrunt) terragrunt --version 2>/dev/null | grep -Eq 'version v?[1-9]' ;;
+	*) command -v "$1" >/dev/null ;;
+	esac
+}
+
+from_conda() {
+	case $1 in
+	tofu) package=opentofu ;;
+	providers) package=terraform-provider-null ;;
+	*) package=$1 ;;
+	esac
+	prefix=$tools/conda/$1
+	rm -rf "$prefix"
+	micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$package=$2"
+	if [ "$1" = providers ]; then
+		cp -RL "$prefix/plugins" "$tools/"
+	else
+		ln -sf "$prefix/bin/$1" "$tools/bin/$1"
+	fi
+}
+
+# download URL FILE SUMS fetches FILE into the current folder and verifies it.
+download() {
+	curl --fail --silent --show-error --location --remote-name-all "$1/$2" "$1/$3"
+	want=$(awk -v file="$2" '$2 == file || $2 == "*" file { print $1 }' "$3")
+	got=$({ sha256sum "$2" 2>/dev/null || shasum -a 256 "$2"; } | cut -d ' ' -f 1)
+	if [ "$got" != "$want" ]; then
+		echo "$0: $2 does not match its published checksum" >&2
+		exit 1
+	fi
+}
+
+from_makers() (
+	scratch=$(mktemp -d)
+	trap 'rm -rf "$scratch"' EXIT
+	cd "$scratch"
+	case $1 in
+	terraform | vault)
+		download "https://releases.hashicorp.com/$1/$2" "$1_$2_${os}_$arch.zip" "$1_$2_SHA256SUMS"
+		unzip -q ./*.zip
+		;;
+	tofu)
+		download "https://github.com/opentofu/opentofu/releases/download/v$2" "tofu_$2_${os}_$arch.zip" "tofu_$2_SHA256SUMS"
+		unzip -q ./*.zip
+		;;
+	terragrunt)
+		download "https://github.com/gruntwork-io/terragrunt/releases/download/v$2" "terragrunt_${os}_$arch" SHA256SUMS
+		mv "terragrunt_${os}_$arch" terragrunt
+		;;
+	gitea)
+		file=gitea-$2-$(echo "$os" | sed 's/darwin/darwin-10.12/')-$arch
+		download "https://dl.gitea.com/gitea/$2" "$file" "$file.sha256"
+		mv "$file" gitea
+		;;
+	golangci-lint)
+		download "https://github.com/golangci/golangci-lint/releases/download/v$2" "$1-$2-$os-$arch.tar.gz" "$1-$2-checksums.txt"
+		tar -xzf ./*.tar.gz --strip-components 1
+		;;
+	providers)
+		name=terraform-provider-null
+		download "https://releases.hashicorp.com/$name/$2" "${name}_$2_${os}_$arch.zip" "${name}_$2_SHA256SUMS"
+		mirror=$tools/plugins/registry.terraform.io/hashicorp/null/$2/${os}_$arch
+		mkdir -p "$mirror"
+		unzip -q ./*.zip -d "$mirror"
+		return
+		;;
+	esac
+	install -m 755 "$1" "$tools/bin/$1"
+)
+
+mkdir -p "$tools/bin"
+for program; do
+	present "$program" && continue
+	wanted=$(version "$program")
+	echo "Installing $program $wanted into .tools" >&2
+	if command -v micromamba >/dev/null; then
+		from_conda "$program" "$wanted"
+	else
+		from_makers "$program" "$wanted"
+	fi
+	hash -r
+	present "$program" || { echo "$0: $program does not run after its installation" >&2 && exit 1; }
+done
