@@ -33,7 +33,7 @@ present() {
 	providers) [ -d "$tools/plugins/registry.terraform.io/hashicorp/null" ] ;;
 	terraform) CHECKPOINT_DISABLE=1 terraform version 2>/dev/null | grep -Eq '^Terraform v1\.[1-9][0-9]' ;;
 	tofu) tofu version 2>/dev/null | grep -Eq '^OpenTofu v1\.(1[1-9]|[2-9][0-9])' ;;
-	terragrunt) terragrunt --version 2>/dev/null | grep -Eq 'version v?[1-9]' ;;
+	terragrunt) terragrunt --help 2>/dev/null | grep -q TG_ ;;
 	*) command -v "$1" >/dev/null ;;
 	esac
 }

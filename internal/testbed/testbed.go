@@ -85,9 +85,9 @@ func (s *Server) Stop(signal syscall.Signal) error {
 	return nil
 }
 
-// Until polls until done returns true or an error, or three minutes pass.
+// Until polls until done returns true or an error, or two minutes pass.
 func Until(ctx context.Context, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	for {
 		if ok, err := done(); ok || err != nil {
