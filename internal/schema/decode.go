@@ -7,20 +7,14 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 )
 
-// maxExpanded bounds a document with its aliases written out, counting
-// nodeCost for each node beside its text.
-const (
-	maxExpanded = 4 * MaxSize
-	nodeCost    = 32
-)
-
 type decoder struct {
-	budget int
+	fields map[reflect.Type][]field
 }
 
 // field is a struct field that has a key.
@@ -44,24 +38,17 @@ func fieldsOf(t reflect.Type) []field {
 	return fields
 }
 
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
-// resolve follows an alias and charges for the node.
-func (d *decoder) resolve(n *yaml.Node, at Position) (*yaml.Node, error) {
+func resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
-		n = n.Alias
+		return n.Alias
 	}
-	if d.budget -= nodeCost + len(n.Value); d.budget < 0 {
-		return nil, at.Errorf("with its aliases written out the file is over %d MiB; use fewer of them", maxExpanded>>20)
-	}
-	return n, nil
+	return n
 }
 
 func (d *decoder) decode(n *yaml.Node, at Position, v reflect.Value, f field) error {
-	n, err := d.resolve(n, at)
-	if err != nil {
-		return err
-	}
+	n = resolve(n)
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
@@ -110,25 +97,31 @@ func scalar(n *yaml.Node, at Position, v reflect.Value, f field) error {
 		v.SetString(n.Value)
 		return nil
 	}
-	unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
-	if unquoted.ShortTag() != "!!float" && unquoted.Decode(v.Addr().Interface()) == nil {
+	if v.Kind() == reflect.Bool {
+		unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
+		if isNull(&unquoted) || unquoted.Decode(v.Addr().Interface()) != nil {
+			return at.Errorf("expected true or false")
+		}
 		return nil
 	}
-	if v.Kind() == reflect.Bool {
-		return at.Errorf("expected true or false")
+	number, err := strconv.Atoi(n.Value) // YAML would read 010 as eight
+	if err != nil {
+		return at.Errorf("expected a whole number")
 	}
-	return at.Errorf("expected a whole number")
+	v.SetInt(int64(number))
+	return nil
 }
 
 func (d *decoder) list(n *yaml.Node, at Position, v reflect.Value, f field) error {
-	items := n.Content
-	if f.single && n.Kind == yaml.ScalarNode {
-		items = []*yaml.Node{n}
-	} else if n.Kind != yaml.SequenceNode {
-		return at.Errorf("expected a list, as in [a, b] or with a - before each item")
+	if n.Kind != yaml.SequenceNode {
+		if !f.single {
+			return at.Errorf("expected a list, as in [a, b] or with a - before each item")
+		}
+		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+		return d.decode(n, at, v.Index(0), field{enum: f.enum})
 	}
-	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
-	for i, item := range items {
+	v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
+	for i, item := range n.Content {
 		itemAt := Position{at.File, item.Line, fmt.Sprintf("%s[%d]", at.Path, i)}
 		if isNull(item) {
 			return itemAt.Errorf("the item is empty; fill it in or remove it")
@@ -146,15 +139,13 @@ type entry struct {
 	value *yaml.Node
 }
 
-// entries returns a mapping's own entries, then those that << merges in.
-func (d *decoder) entries(n *yaml.Node, at Position, depth int) ([]entry, error) {
+// entriesOf returns a mapping's own entries, then those that << merges in.
+func entriesOf(n *yaml.Node, at Position) ([]entry, error) {
 	switch {
 	case isNull(n):
 		return nil, nil
 	case n.Kind != yaml.MappingNode:
 		return nil, at.Errorf("expected keys and values, as in key: value")
-	case depth > 32:
-		return nil, at.Errorf("<< merges go round in a circle, or over 32 deep")
 	}
 	var (
 		entries []entry
@@ -162,10 +153,7 @@ func (d *decoder) entries(n *yaml.Node, at Position, depth int) ([]entry, error)
 		lines   = map[string]int{}
 	)
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, err := d.resolve(pair[0], at)
-		if err != nil {
-			return nil, err
-		}
+		key := resolve(pair[0])
 		e := entry{key.Value, at.child(key.Value, key.Line), pair[1]}
 		switch {
 		case key.ShortTag() == "!!merge" && e.value.Kind == yaml.SequenceNode:
@@ -179,11 +167,7 @@ func (d *decoder) entries(n *yaml.Node, at Position, depth int) ([]entry, error)
 		}
 	}
 	for _, source := range merged {
-		source, err := d.resolve(source, at)
-		if err != nil {
-			return nil, err
-		}
-		more, err := d.entries(source, at, depth+1)
+		more, err := entriesOf(resolve(source), at)
 		if err != nil {
 			return nil, err
 		}
@@ -197,7 +181,7 @@ func (d *decoder) entries(n *yaml.Node, at Position, depth int) ([]entry, error)
 }
 
 func (d *decoder) mapping(n *yaml.Node, at Position, v reflect.Value) error {
-	entries, err := d.entries(n, at, 0)
+	entries, err := entriesOf(n, at)
 	if err != nil {
 		return err
 	}
@@ -213,11 +197,15 @@ func (d *decoder) mapping(n *yaml.Node, at Position, v reflect.Value) error {
 }
 
 func (d *decoder) structure(n *yaml.Node, at Position, v reflect.Value) (err error) {
-	fields := fieldsOf(v.Type())
+	fields, known := d.fields[v.Type()]
+	if !known {
+		fields = fieldsOf(v.Type())
+		d.fields[v.Type()] = fields
+	}
 	var entries []entry
 	if i := slices.IndexFunc(fields, func(f field) bool { return f.short }); i >= 0 && n.Kind == yaml.ScalarNode {
 		entries = []entry{{fields[i].key, at, n}}
-	} else if entries, err = d.entries(n, at, 0); err != nil {
+	} else if entries, err = entriesOf(n, at); err != nil {
 		return err
 	}
 
@@ -256,7 +244,7 @@ func (d *decoder) structure(n *yaml.Node, at Position, v reflect.Value) (err err
 func (d *decoder) union(n *yaml.Node, at Position, u Union) (err error) {
 	entries := []entry{{n.Value, at, &yaml.Node{Kind: yaml.ScalarNode}}}
 	if n.Kind != yaml.ScalarNode {
-		if entries, err = d.entries(n, at, 0); err != nil {
+		if entries, err = entriesOf(n, at); err != nil {
 			return err
 		}
 	}
@@ -266,7 +254,7 @@ func (d *decoder) union(n *yaml.Node, at Position, u Union) (err error) {
 	e, variants := entries[0], u.Variants()
 	variant, ok := variants[e.key]
 	if !ok {
-		return e.at.Errorf("unknown name %.40q; %s", e.key, Suggest(e.key, slices.Collect(maps.Keys(variants))))
+		return e.at.Errorf("unknown name %q; %s", clip(e.key), Suggest(e.key, slices.Collect(maps.Keys(variants))))
 	}
 	if err := d.decode(e.value, e.at, reflect.ValueOf(variant).Elem(), field{}); err != nil {
 		return err

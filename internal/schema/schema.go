@@ -3,7 +3,7 @@
 //
 // A struct's keys are its fields' `yaml` tags, with those of embedded structs.
 // After a comma a tag may say "required", "short" (a scalar may stand for the
-// struct, and fills this field) or "single" (a scalar may stand for this
+// struct, and fills this field) or "single" (one item may stand for this
 // list). An `enum` tag lists the allowed values. A scalar fills a string as
 // it was typed, so that 1.10 stays "1.10". A null counts as a missing key.
 package schema
@@ -11,6 +11,7 @@ package schema
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -38,12 +39,12 @@ func Load(file string, data []byte, into any) error {
 		return at.Errorf("the file is over %d MiB; use globs or anchors to shorten it", MaxSize>>20)
 	}
 	var root *yaml.Node
-	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for dec := yaml.NewDecoder(bytes.NewReader(plainSlashes(data))); ; {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return syntaxError(at, err)
+			return syntaxError(at, data, err)
 		}
 		if isNull(doc.Content[0]) {
 			continue
@@ -58,16 +59,47 @@ func Load(file string, data []byte, into any) error {
 		return fmt.Errorf("%s: %w", file, ErrEmpty)
 	}
 	at.Line = root.Line
-	return (&decoder{budget: maxExpanded}).decode(root, at, reflect.ValueOf(into).Elem(), field{})
+	if err := new(expansion).add(root, at, 0); err != nil {
+		return err
+	}
+	d := decoder{fields: map[reflect.Type][]field{}}
+	return d.decode(root, at, reflect.ValueOf(into).Elem(), field{})
 }
 
-func syntaxError(at Position, err error) error {
+// plainSlashes rewrites JSON's \/, an escape that the YAML parser lacks.
+func plainSlashes(data []byte) []byte {
+	if !json.Valid(data) {
+		return data
+	}
+	return []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(data)))
+}
+
+func syntaxError(at Position, data []byte, err error) error {
 	match := regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
 	if match == nil {
 		return at.Errorf("%v", err)
 	}
 	at.Line, _ = strconv.Atoi(match[1])
-	return at.Errorf("invalid YAML: %s; check the quotes, and indent with spaces", match[2])
+	// The parser quotes such an alias, which may be a secret, and gives no line.
+	if rest, ok := strings.CutPrefix(match[2], "unknown anchor '"); ok {
+		if before, _, found := bytes.Cut(data, []byte("*"+strings.TrimSuffix(rest, "' referenced"))); found {
+			at.Line = lineAfter(before)
+		}
+		return at.Errorf("YAML reads a leading * as an alias, and this one has no anchor above it; add the anchor, or put the value in quotes")
+	}
+	if strings.Contains(match[2], "UTF-") || strings.Contains(match[2], "control characters") {
+		return at.Errorf("invalid YAML: %s; save the file as UTF-8 text", match[2])
+	}
+	at.Line = max(at.Line, 1) // the parser names no line for the first
+	advice := "check the quotes, and indent with spaces"
+	if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
+		advice += fmt.Sprintf("; line %d has a no-break space, which YAML takes for a letter", lineAfter(before))
+	}
+	return at.Errorf("invalid YAML: %s; %s", match[2], advice)
+}
+
+func lineAfter(text []byte) int {
+	return 1 + bytes.Count(text, []byte("\n"))
 }
 
 // Checker is a struct that validates itself once it is filled.
@@ -96,7 +128,20 @@ func (p Position) Errorf(format string, args ...any) error {
 }
 
 func (p Position) child(key string, line int) Position {
-	return Position{p.File, line, strings.TrimPrefix(p.Path+"."+key, ".")}
+	return Position{p.File, line, strings.TrimPrefix(p.Path+"."+clip(key), ".")}
+}
+
+// clip shortens a key for an error. One that was mistyped, as in token:value,
+// has the value in it.
+func clip(key string) string {
+	kept := key
+	if i := strings.IndexAny(key, ":= \t\n"); i >= 0 {
+		kept = key[:i+1]
+	}
+	if kept = fmt.Sprintf("%.60s", kept); kept != key {
+		return strings.TrimSpace(kept) + "..."
+	}
+	return key
 }
 
 // Error is a fault at a position.
@@ -118,7 +163,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// Origin, embedded in a struct, records where that was read.
+// Origin records where the struct that embeds it was read.
 type Origin struct {
 	at    Position
 	lines map[string]int
