@@ -74,11 +74,11 @@ func NewCatalog(files Files, layout config.Layout, options Options) *Catalog {
 }
 
 func matchDir(glob, dir string) bool {
-	return doublestar.MatchUnvalidated(glob, dir) && (dir != "." || glob == "**")
+	return doublestar.MatchUnvalidated(glob, dir) && (dir != "." || glob == "." || glob == "**")
 }
 
-// projectDirs lists the folders that hold a project file, outside hidden ones
-// such as .git and .terraform. It follows no links.
+// projectDirs lists the folders that hold a project file, outside those that
+// tools fill. It follows no links.
 func (c *Catalog) projectDirs() []string {
 	var walk func(dir string)
 	walk = func(dir string) {
@@ -87,7 +87,7 @@ func (c *Catalog) projectDirs() []string {
 			c.dirs = append(c.dirs, dir)
 		}
 		for _, e := range entries {
-			if e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+			if e.IsDir() && !slices.Contains([]string{".git", ".terraform", ".terragrunt-cache"}, e.Name()) {
 				walk(path.Join(dir, e.Name()))
 			}
 		}
@@ -145,10 +145,9 @@ func Check(files Files, key config.Key) error {
 	if err := config.CheckWorkspace(key.Workspace); err != nil {
 		return err
 	}
-	switch info, err := files.Stat(key.Dir); {
-	case isMissing(err), err == nil && !info.IsDir():
+	info, err := files.Stat(key.Dir)
+	if noFolder(info, err) {
 		return fmt.Errorf("there is no folder `%s` at this commit; give its path from the repository's root", key.Dir)
-	default:
-		return err
 	}
+	return err
 }

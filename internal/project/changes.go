@@ -15,14 +15,14 @@ import (
 // glob that is compiled once; and its result is kept.
 type changes struct {
 	files   []string // sorted
-	globs   map[string]*patternmatcher.PatternMatcher
+	globs   map[string]func(file string) bool
 	matched map[[2]string][]int // by folder and glob, indexes into files
 }
 
 func newChanges(files []string) *changes {
 	return &changes{
 		files:   slices.Compact(slices.Sorted(slices.Values(files))),
-		globs:   map[string]*patternmatcher.PatternMatcher{},
+		globs:   map[string]func(file string) bool{},
 		matched: map[[2]string][]int{},
 	}
 }
@@ -74,10 +74,10 @@ func (c *changes) match(dir, pattern string) []int {
 	if i, found := slices.BinarySearch(c.files, dir); found && glob == "" {
 		indexes = append(indexes, i)
 	}
-	prefix := strings.TrimPrefix(dir+"/", "./")
+	prefix, matches := strings.TrimPrefix(dir+"/", "./"), c.matcher(glob)
 	i, _ := slices.BinarySearch(c.files, prefix)
 	for ; i < len(c.files) && strings.HasPrefix(c.files[i], prefix); i++ {
-		if glob == "" || c.globMatches(glob, c.files[i][len(prefix):]) {
+		if glob == "" || matches(c.files[i][len(prefix):]) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -85,15 +85,24 @@ func (c *changes) match(dir, pattern string) []int {
 	return indexes
 }
 
-func (c *changes) globMatches(glob, file string) bool {
-	matcher, ok := c.globs[glob]
-	if !ok {
-		matcher, _ = patternmatcher.New([]string{glob}) // validated when it was read
-		c.globs[glob] = matcher
+// matcher returns the test of whether a glob takes a file or a folder above it.
+func (c *changes) matcher(glob string) func(file string) bool {
+	if matches, ok := c.globs[glob]; ok {
+		return matches
 	}
-	if matcher == nil {
-		return false
+	pattern := glob
+	if strings.HasPrefix(glob, "!") { // a name here, since it followed a folder
+		pattern = `\` + glob
 	}
-	matches, _ := matcher.MatchesOrParentMatches(file)
-	return matches
+	compiled, err := patternmatcher.New([]string{pattern}) // validated when it was read
+	// Looking for the glob's plain text first spares most files its regexp.
+	plain := strings.FieldsFunc(glob[:strings.IndexAny(glob+"[", `[\`)], func(r rune) bool { return strings.ContainsRune("*?/", r) })
+	c.globs[glob] = func(file string) bool {
+		if err != nil || slices.ContainsFunc(plain, func(text string) bool { return !strings.Contains(file, text) }) {
+			return false
+		}
+		matches, _ := compiled.MatchesOrParentMatches(file)
+		return matches
+	}
+	return c.globs[glob]
 }

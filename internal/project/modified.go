@@ -31,14 +31,11 @@ func (c *Catalog) Modified(files []string) []config.Project {
 			}
 		}
 	}
-	return slices.DeleteFunc(projects, func(p config.Project) bool {
-		_, err := c.files.Stat(p.Dir)
-		return isMissing(err)
-	})
+	return slices.DeleteFunc(projects, func(p config.Project) bool { return noFolder(c.files.Stat(p.Dir)) })
 }
 
-func isMissing(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+func noFolder(info fs.FileInfo, err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir()
 }
 
 // Touches reports whether a change to files bears on a project, through its
