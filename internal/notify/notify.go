@@ -155,7 +155,7 @@ func (n Notifier) toSlack(ctx context.Context, w Webhook, a Apply) error {
 		Error string
 	}
 	if json.Unmarshal(reply, &result) != nil || !result.OK { // Slack refuses with a 200
-		return fmt.Errorf("Slack refused the message: %.100s", result.Error)
+		return fmt.Errorf("Slack refused the message (%.100s); check --slack-token, and that the bot is in the channel", cmp.Or(result.Error, "no reason given"))
 	}
 	return nil
 }
@@ -176,13 +176,15 @@ func post[T any](ctx context.Context, address string, header http.Header, body T
 		req.Header = header.Clone()
 	}
 	req.Header.Set("Content-Type", "application/json; charset=utf-8")
-	resp, err := http.DefaultClient.Do(req)
+	// A redirect would take the headers to another host, and may drop the body.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, errors.Unwrap(err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		return nil, fmt.Errorf("the endpoint answered %s", resp.Status)
+		return nil, fmt.Errorf("the endpoint answered %d %s; check the address and the credentials", resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
 	return io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 }
