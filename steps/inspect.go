@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -41,9 +42,12 @@ func (s Spec) RunsCommand() bool { return s.kind.options().Has("command") }
 func (s Spec) Errorf(format string, args ...any) error { return s.at.Errorf(format, args...) }
 
 // MarshalJSON states the step without its place in a file, so that two
-// workflows can be compared.
+// workflows can be compared. It leaves out `output`, which changes what is
+// shown and not what is done.
 func (s Spec) MarshalJSON() ([]byte, error) {
-	return json.Marshal([]any{s.name, schema.Canonical(s.kind)})
+	options := schema.Canonical(s.kind)
+	delete(options, "output")
+	return json.Marshal([]any{s.name, options})
 }
 
 // Rejoin splits a run step's command as a shell would and joins the words with
@@ -60,42 +64,83 @@ func (s Spec) Rejoin() error {
 }
 
 // Lint returns the likely slips in a workflow, each with its place.
-func Lint(setup, plan, apply []Spec) []error {
-	var (
-		slips      []error
-		reference  = regexp.MustCompile(`\$(\w+|\{\w+\}|\()`)
-		onlyExport = regexp.MustCompile(`^(\s*(export\s+\w+=("[^"]*"|'[^']*'|\$\([^)]*\)|[^\s;&|])*|(source|\.)\s+[^\s;&|]+)\s*(;|&&)?)+\s*$`)
-	)
-	for _, stage := range [][]Spec{setup, plan, apply} {
-		for _, s := range stage {
-			switch k := s.kind.(type) {
-			case *envStep:
-				if ref := reference.FindString(k.Value); ref != "" {
-					slips = append(slips, s.Errorf("`value` is literal, so %s is not expanded; use `command: echo \"...\"`", ref))
-				}
-			case *runStep:
-				if onlyExport.MatchString(k.Command) {
-					slips = append(slips, s.Errorf("each step has its own shell, so what this exports is lost; use `env` or `multienv`"))
-				}
-			}
+func Lint(setup, plan, apply []Spec) (slips []error) {
+	warn := func(s Spec, slip string) {
+		if slip != "" {
+			slips = append(slips, s.Errorf("%s", slip))
 		}
 	}
-	for _, stage := range [][]Spec{plan, apply} {
-		for i, s := range stage {
-			isTerraform := func(s Spec) bool { return s.name == "plan" || s.name == "apply" }
-			if s.setsVariables() && (!slices.ContainsFunc(stage[i:], Spec.usesVariables) ||
-				s.name != "env" && slices.ContainsFunc(stage[:i], isTerraform) && !slices.ContainsFunc(stage[i:], isTerraform)) {
-				slips = append(slips, s.Errorf("variables reach only later steps, and this comes after Terraform; move it up"))
-			}
+	for _, s := range setup {
+		warn(s, cmp.Or(s.slip(), s.misplaced("setup")))
+	}
+	for i, s := range plan {
+		warn(s, cmp.Or(s.slip(), s.misplaced("plan")))
+		if late := s.late(slices.Concat(setup, plan[:i]), plan[i+1:]); late != "" {
+			warn(s, late)
+		} else if s.setsVariables() && len(apply) > 0 && !slices.ContainsFunc(apply, s.setsLike) {
+			warn(s, "apply lacks the variables that this sets for plan; if it needs them (credentials, ephemeral variables), move the step to `setup`")
 		}
 	}
-	for _, s := range plan {
-		if s.setsVariables() && len(apply) > 0 && !slices.ContainsFunc(apply, s.setsLike) {
-			slips = append(slips, s.Errorf("apply lacks the variables that this sets for plan; if it needs them (credentials, ephemeral variables), move the step to `setup`"))
-		}
+	for i, s := range apply {
+		warn(s, cmp.Or(s.slip(), s.misplaced("apply")))
+		warn(s, s.late(slices.Concat(setup, apply[:i]), apply[i+1:]))
 	}
 	return slips
 }
+
+// slip says what is amiss in the step by itself. It quotes no value.
+func (s Spec) slip() string {
+	const (
+		assignment = `[ \t]+\w+=("[^"]*"|'[^']*'|\$\([^)]*\)|[^\s;&|])*`
+		onlyExport = `^(\s*(export(` + assignment + `)+|(source|\.)\s+[^\s;&|]+)[ \t]*(;|&&|\n|$))+\s*$`
+	)
+	switch k := s.kind.(type) {
+	case *envStep:
+		if regexp.MustCompile(`\$[A-Za-z_{(]`).MatchString(k.Value) {
+			return "`value` is literal, so the $ in it is not expanded; use `command: echo \"...\"`"
+		}
+	case *runStep:
+		if regexp.MustCompile(onlyExport).MatchString(k.Command) {
+			return "each step has its own shell, so what this exports is lost; use `env` or `multienv`"
+		}
+	}
+	return ""
+}
+
+// misplaced says whether the step is sure to fail in a stage.
+func (s Spec) misplaced(stage string) string {
+	if _, unsupported := s.kind.(*unsupportedStep); unsupported {
+		return "Sluice does not run this kind of step, so the stage will fail; remove it"
+	}
+	if s.plansOrApplies() && s.name != stage {
+		return fmt.Sprintf("this step fails in the %s stage; keep it to the %s stage", stage, s.name)
+	}
+	return ""
+}
+
+// late says whether the step sets variables after the step that needs them.
+func (s Spec) late(before, after []Spec) string {
+	const rule = "variables reach only later steps, and "
+	env, isEnv := s.kind.(*envStep)
+	switch {
+	case !s.setsVariables():
+	case !slices.ContainsFunc(after, Spec.usesVariables):
+		return rule + "none that could use them follows; move this up"
+	case !isEnv && slices.ContainsFunc(before, Spec.plansOrApplies) && !slices.ContainsFunc(after, Spec.plansOrApplies):
+		return rule + "this comes after Terraform; move it up"
+	case isEnv && !slices.ContainsFunc(before, s.setsLike):
+		reference := regexp.MustCompile(`\$\{?` + regexp.QuoteMeta(env.Name) + `\b`)
+		for _, earlier := range before {
+			options := schema.Canonical(earlier.kind)
+			if reference.MatchString(fmt.Sprint(options["command"], " ", options["extra_args"])) {
+				return fmt.Sprintf("%sline %d uses $%s; move this up", rule, earlier.at.Line, env.Name)
+			}
+		}
+	}
+	return ""
+}
+
+func (s Spec) plansOrApplies() bool { return s.name == "plan" || s.name == "apply" }
 
 func (s Spec) setsVariables() bool {
 	return s.name == "env" || s.name == "multienv" || s.name == "secrets"
@@ -114,13 +159,21 @@ func (s Spec) setsLike(other Spec) bool {
 // Differences says where the step would act otherwise under Atlantis.
 func (s Spec) Differences() []error {
 	var said []string
-	if _, asks := s.Grant(); asks || s.kind.options().Has("timeout") {
-		said = append(said, "Atlantis does not know this step or one of its options")
+	added := slices.DeleteFunc(
+		[]string{"timeout", "file", "format", "prefix", "into", "only", "sensitive", "pass_env", "pass_paths"},
+		func(key string) bool { return !s.kind.options().Has(key) })
+	if s.name == "secrets" {
+		said = append(said, "Atlantis has no such step")
+	} else if len(added) > 0 {
+		said = append(said, "Atlantis does not know `"+strings.Join(added, "`, `")+"`")
 	}
 	switch k := s.kind.(type) {
 	case *multienvStep:
-		if k.Format != "comma" {
-			said = append(said, fmt.Sprintf("only stdout is read, a line break separates pairs, and values are %s; `format: comma` keeps Atlantis's grammar", masked(k.Sensitive)))
+		if k.Command != "" {
+			said = append(said, "only stdout is read, and the values are "+masked(k.Sensitive))
+		}
+		if k.Command != "" && !k.Has("format") {
+			said = append(said, "a line break separates pairs; `format: comma` keeps Atlantis's grammar")
 		}
 	case *envStep:
 		if k.Command != "" {

@@ -19,11 +19,14 @@ type Allowlist struct {
 // text, and a leading ! excludes.
 func ParseAllowlist(entries []string) (Allowlist, error) {
 	var a Allowlist
-	for _, entry := range entries {
-		if strings.Contains(entry, "://") {
-			return a, fmt.Errorf("%q has a scheme; write host/owner/name, as in github.com/acme/*", entry)
-		}
+	for i, entry := range entries {
 		id, deny := strings.CutPrefix(entry, "!")
+		switch id = strings.TrimSpace(id); {
+		case strings.Contains(id, "://"): // and perhaps a login, so it is not quoted
+			return a, fmt.Errorf("entry %d has a scheme; write host/owner/name, as in github.com/acme/*", i+1)
+		case !strings.Contains(id, "*") && !isRepoID(id):
+			return a, fmt.Errorf("%q would match no repository; write host/owner/name, as in github.com/acme/*", entry)
+		}
 		re := regexp.MustCompile("(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(id, "")), `\*`, ".*") + "$")
 		if deny {
 			a.deny = append(a.deny, re)

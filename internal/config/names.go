@@ -33,7 +33,7 @@ func IsGlob(dir string) bool { return strings.ContainsAny(dir, "*?[") }
 // CheckWorkspace refuses a name that is unfit for a folder or for Terraform.
 func CheckWorkspace(name string) error {
 	if name == "" || len(name) > 100 || strings.Contains(name, "..") ||
-		!strings.Contains(alphanumeric+"_", name[:1]) || strings.Trim(name, alphanumeric+"_-.+=:@~") != "" {
+		!strings.ContainsAny(name[:1], alphanumeric+"_") || strings.Trim(name, alphanumeric+"_-.+=:@~") != "" {
 		return fmt.Errorf("the workspace %.80q is not allowed; use up to 100 letters, digits, dots, - and _, starting with a letter or digit", name)
 	}
 	return nil

@@ -3,6 +3,7 @@ package config
 import (
 	"slices"
 
+	"github.com/sluice-tf/sluice/internal/schema"
 	"github.com/sluice-tf/sluice/steps"
 )
 
@@ -25,9 +26,7 @@ func (s *Server) Review(merging bool) Review {
 		}
 	}
 	for _, rule := range s.Repos {
-		if rule.PolicyCheck || rule.CustomPolicyCheck {
-			r.Warnings = append(r.Warnings, rule.At("").Errorf("policy_check and custom_policy_check are ignored: Sluice runs no policy checks"))
-		}
+		r.Warnings = append(r.Warnings, rule.ignored(rule.Origin)...)
 		for _, key := range []string{"plan_requirements", "apply_requirements"} {
 			list := rule.PlanRequirements
 			if key == "apply_requirements" {
@@ -52,10 +51,41 @@ func (f *RepoFile) Review() Review {
 			r.Warnings = append(r.Warnings, f.At(key).Errorf("ignored, as in Atlantis: only the server sets this"))
 		}
 	}
+	var names []string
+	for _, e := range f.Projects {
+		if e.Name != "" {
+			names = append(names, e.Name)
+		}
+	}
+	for _, e := range f.Projects {
+		r.Warnings = append(r.Warnings, e.ignored(e.Origin)...)
+		if e.Has("name") && IsGlob(e.Dir) {
+			r.Warnings = append(r.Warnings, e.At("name").Errorf("ignored, as in Atlantis: the projects of a glob have no name"))
+		}
+		for _, name := range e.DependsOn {
+			if !slices.Contains(names, name) {
+				r.Warnings = append(r.Warnings, e.At("depends_on").Errorf("no project is named %q, so nothing is waited for; %s", name, schema.Suggest(name, names)))
+			}
+		}
+	}
 	if f.AbortOnExecutionOrderFail {
 		r.Differences = append(r.Differences, f.At("abort_on_execution_order_fail").Errorf("this holds in serial runs too"))
 	}
 	return r
+}
+
+// ignored warns of the keys that ask for something that Sluice does not do.
+func (o overridable) ignored(in schema.Origin) (warnings []error) {
+	if o.PolicyCheck {
+		warnings = append(warnings, in.At("policy_check").Errorf("ignored: Sluice runs no policy checks"))
+	}
+	if o.CustomPolicyCheck {
+		warnings = append(warnings, in.At("custom_policy_check").Errorf("ignored: Sluice runs no policy checks"))
+	}
+	if len(o.ImportRequirements) > 0 {
+		warnings = append(warnings, in.At("import_requirements").Errorf("ignored: Sluice has no import command"))
+	}
+	return warnings
 }
 
 func reviewWorkflows(workflows map[string]Workflow) Review {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -143,11 +144,15 @@ func (id *repoID) UnmarshalText(text []byte) error {
 	if slashed(string(text)) {
 		return id.pattern.UnmarshalText(text)
 	}
-	id.exact = string(text)
-	if strings.Count(id.exact, "/") < 2 || strings.Contains(id.exact, "*") || strings.Contains(id.exact, "://") {
-		return fmt.Errorf("%q would match no repository; write host/owner/name, or a regular expression such as /.*/", id.exact)
+	if id.exact = string(text); !isRepoID(id.exact) {
+		return errors.New("this would match no repository; write host/owner/name, or a regular expression such as /.*/")
 	}
 	return nil
+}
+
+func isRepoID(id string) bool {
+	parts := strings.Split(id, "/")
+	return len(parts) >= 3 && !slices.Contains(parts, "") && !strings.Contains(id, "*")
 }
 
 func (id repoID) matches(repo forge.Repo) bool {
