@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/command"
 	"github.com/sluice-tf/sluice/internal/config"
 	"github.com/sluice-tf/sluice/internal/notify"
+	"github.com/sluice-tf/sluice/internal/terraform/install"
 )
 
 // check validates the flags that were given, and derives what depends on them.
@@ -33,11 +34,19 @@ func (s *settings) check(f *pflag.FlagSet) (warnings []error, err error) {
 			fault(flag, fmt.Errorf("%q is not one of %s", value, strings.Join(allowed, ", ")))
 		}
 	}
+	between := func(flag string, n, least, most int) {
+		if n < least || n > most {
+			fault(flag, fmt.Errorf("give a number from %d to %d", least, most))
+		}
+	}
 	patterns := func(flag string, list []string) {
 		_, err := patternmatcher.New(list)
 		fault(flag, err)
 	}
 
+	if s.oldDistribution != "" && !f.Changed("default-tf-distribution") {
+		s.tool.Distribution = install.Distribution(s.oldDistribution)
+	}
 	c := &s.commands
 	oneOf("log-level", strings.ToLower(s.logLevel), "debug", "info", "warn", "error")
 	oneOf("sandbox", string(s.sandbox.Mode), "auto", "required", "off")
@@ -50,13 +59,21 @@ func (s *settings) check(f *pflag.FlagSet) (warnings []error, err error) {
 	patterns("autoplan-file-list", c.Selection.FileList)
 	patterns("autoplan-modules-from-projects", c.Selection.ModuleCallers)
 	if s.tool.Version != "" {
-		_, err := goversion.NewVersion(s.tool.Version)
-		fault("default-tf-version", err)
-	}
-	for flag, n := range map[string]int{"workers": s.store.Workers, "parallel-pool-size": c.Running.PoolSize} {
-		if n < 1 || n > 10_000 {
-			fault(flag, errors.New("give a number from 1 to 10000"))
+		if _, err := goversion.NewVersion(s.tool.Version); err != nil {
+			fault("default-tf-version", errors.New("give an exact version such as 1.9.0"))
 		}
+	}
+	between("port", s.port, 0, 65535)
+	between("workers", s.store.Workers, 1, 10_000)
+	between("parallel-pool-size", c.Running.PoolSize, 1, 10_000)
+	between("max-comments-per-command", c.Replies.MaxComments, 0, 10_000)
+	f.VisitAll(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "duration" && strings.HasPrefix(flag.Value.String(), "-") {
+			fault(flag.Name, errors.New("give a time that is not negative, such as 30m"))
+		}
+	})
+	if s.appKey != "" && s.appKeyFile != "" {
+		fault("gh-app-key", errors.New("give it or --gh-app-key-file, not both"))
 	}
 	if (s.certFile == "") != (s.keyFile == "") {
 		fault("ssl-cert-file", errors.New("give it together with --ssl-key-file"))

@@ -40,6 +40,7 @@ type settings struct {
 
 	install           install.Config
 	tool              terraform.Want
+	oldDistribution   string
 	tfeToken, tfeHost string
 
 	notifier    notify.Notifier
@@ -98,7 +99,7 @@ func (s *settings) isolationFlags(f *pflag.FlagSet) {
 func (s *settings) terraformFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.tool.Version, "default-tf-version", "", "version for a project that asks for none; else the binary on PATH")
 	f.StringVar((*string)(&s.tool.Distribution), "default-tf-distribution", "terraform", "terraform or opentofu")
-	f.StringVar((*string)(&s.tool.Distribution), "tf-distribution", "terraform", "older name of --default-tf-distribution")
+	f.StringVar(&s.oldDistribution, "tf-distribution", "", "older name of --default-tf-distribution")
 	f.BoolVar(&s.install.Download, "tf-download", true, "download and verify a version that is not installed")
 	f.StringVar(&s.install.TerraformURL, "tf-download-url", "", "mirror of HashiCorp's release site")
 	f.StringVar(&s.install.OpenTofuURL, "tofu-download-url", "", "mirror of OpenTofu's releases")

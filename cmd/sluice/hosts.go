@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/sluice-tf/sluice/internal/command"
 	"github.com/sluice-tf/sluice/internal/forge"
@@ -26,7 +27,7 @@ func (s *settings) hosts() (hosts []command.Host, err error) {
 	add := func(kind, bot string, teams []string, f forge.Forge, newErr error) {
 		// With only another forge's team list, this one must not be open to all.
 		if len(teams) == 0 {
-			teams = append(s.githubTeams, s.gitlabTeams...)
+			teams = slices.Concat(s.githubTeams, s.gitlabTeams)
 		}
 		rules, rulesErr := command.ParseTeamRules(teams)
 		hosts, err = append(hosts, command.Host{Forge: f, Type: kind, Bot: bot, Teams: rules}), errors.Join(err, newErr, rulesErr)

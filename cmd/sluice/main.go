@@ -42,6 +42,7 @@ func newRoot(p process) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(serverCommand(p), runCommand(p), validateCommand(p), auditCommand(p), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",

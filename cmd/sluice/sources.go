@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluice-tf/sluice/internal/notify"
@@ -64,6 +67,23 @@ func (s *settings) fill(f *pflag.FlagSet, environ []string) error {
 	return errors.Join(append(errs, err)...)
 }
 
+// explainFlagError suggests a flag for a mistyped one. It leaves out what
+// follows the name, which pflag quotes and which may be a secret.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	var typed string
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		typed = cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName())
+	} else if malformed, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
+		typed = malformed.GetSpecifiedFlag()
+	} else {
+		return err
+	}
+	var known []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
+	name := regexp.MustCompile(`^-*([\w-]*)`).FindStringSubmatch(typed)[1]
+	return fmt.Errorf("unknown flag near %q; %s", name, schema.Suggest("--"+name, known))
+}
+
 // isSetting tells the server's flags from a subcommand's own.
 func isSetting(flag *pflag.Flag) bool { return flag.Shorthand == "" && flag.Annotations["own"] == nil }
 
@@ -82,8 +102,11 @@ func set(flag *pflag.Flag, values ...string) error {
 	if len(values) != 1 {
 		return errors.New("expected one value, not a list")
 	}
-	// A secret from a file, as Kubernetes mounts one, often ends in a line break.
-	if flag.Value.Set(strings.TrimSpace(values[0])) != nil {
+	value := strings.TrimSpace(values[0]) // a secret from a mounted file often ends in a line break
+	if flag.Value.Type() == "bool" {
+		value = strings.NewReplacer("yes", "true", "on", "true", "no", "false", "off", "false").Replace(strings.ToLower(value))
+	}
+	if flag.Value.Set(value) != nil {
 		return fmt.Errorf("expected a value of the type %s (%s)", flag.Value.Type(), flag.Usage)
 	}
 	return nil

@@ -6,13 +6,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/schema"
 )
 
 type validation struct {
@@ -67,6 +68,9 @@ func (v *validation) run(f *pflag.FlagSet, environ, files []string) error {
 	for _, file := range trimmed([]string{v.configFile, v.repoConfig}) {
 		fmt.Fprintln(v.out, file, "is valid")
 	}
+	if v.repoConfigJSON != "" {
+		fmt.Fprintln(v.out, "--repo-config-json is valid")
+	}
 
 	var errs []error
 	for _, file := range v.repoFiles {
@@ -75,21 +79,25 @@ func (v *validation) run(f *pflag.FlagSet, environ, files []string) error {
 	return errors.Join(errs...)
 }
 
-// sort tells the three kinds of file apart, by name or else by a top-level key.
+// sort tells the three kinds of file apart, by name and top-level keys.
 func (v *validation) sort(f *pflag.FlagSet, file string) error {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	has := func(keys string) bool { return regexp.MustCompile(`(?m)^\x{feff}?(` + keys + `):`).Match(data) }
+	var top map[string]any
+	_ = schema.Load(file, data, &top) // a fault is reported when the file is read as its kind
+	has := func(keys ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { _, ok := top[key]; return ok })
+	}
 	flag := "config"
 	switch name := filepath.Base(file); {
 	case strings.HasPrefix(name, "repos."):
 		flag = "repo-config"
-	case strings.HasPrefix(name, "atlantis."), has("version|projects"):
+	case has("version", "projects"), strings.HasPrefix(name, "atlantis.") && !has("repos", "repo-allowlist", "repo-config"):
 		v.repoFiles = append(v.repoFiles, file)
 		return nil
-	case has("repos|workflows|team_authz"):
+	case has("repos", "workflows", "team_authz", "policies", "metrics", "external_stores"):
 		flag = "repo-config"
 	}
 	if f.Changed(flag) {
@@ -121,6 +129,9 @@ func (v *validation) checkRepoFile(repos *config.Server, hasRepos bool, name str
 		return err
 	}
 	review := file.Review()
+	if filepath.Base(name) == "atlantis.yml" && filepath.Base(policy.ConfigFile) != "atlantis.yml" {
+		review.Warnings = append(review.Warnings, fmt.Errorf("%s: the server does not read this name; rename it to %s", name, policy.ConfigFile))
+	}
 	v.list("warning", review.Warnings)
 	v.list("differs from Atlantis", review.Differences)
 	fmt.Fprintln(v.out, name, "is valid")
