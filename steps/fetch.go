@@ -55,7 +55,11 @@ func (out printed) failure(p *Project, sensitive bool, report string) workflow.O
 		if shown, assigned = withoutTrace(shown); shown != out.stderr {
 			outcome.Notes = append(outcome.Notes, "The lines of `set -x` are left out, since they may hold secrets.")
 		}
-		for _, value := range append(possibleValues(out.stdout, report), assigned...) {
+		values := append(possibleValues(out.stdout, report), assigned...)
+		if len(values) > 10*maxVariables {
+			return workflow.Outcome{Notes: []string{"Its stderr is left out, since it printed too much to be sure of masking it."}}
+		}
+		for _, value := range values {
 			masks.Add(redact.Secret{Name: "value", Value: value})
 		}
 	}

@@ -17,7 +17,7 @@ func (s *initStep) run(ctx context.Context, p *Project, env workflow.Env) (workf
 	args := s.args(env)
 	// A lock file that an earlier init wrote must not pin the next plan, but an
 	// apply needs the very providers of its plan.
-	if lock := path.Join(p.Dir, ".terraform.lock.hcl"); !p.applying && !(p.exists(lock) && p.Committed(ctx, lock)) {
+	if lock := path.Join(p.Dir, ".terraform.lock.hcl"); !p.applying && (!p.exists(lock) || !p.Committed(ctx, lock)) {
 		if err := p.Tree.Remove(lock); err != nil {
 			return workflow.Outcome{}, err
 		}

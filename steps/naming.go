@@ -12,6 +12,9 @@ import (
 	"github.com/sluice-tf/sluice/workflow"
 )
 
+// maxVariables bounds the pairs of one step.
+const maxVariables = 2000
+
 // naming holds the options that turn a team's pairs into variables.
 type naming struct {
 	Prefix string   `yaml:"prefix"`
@@ -45,6 +48,9 @@ func (n naming) allows(name string) bool {
 
 // variables names the pairs, and returns the masks that would hide them.
 func (n naming) variables(pairs []envparse.Pair) (vars []workflow.Variable, masks []redact.Secret, err error) {
+	if len(pairs) > maxVariables {
+		return nil, nil, fmt.Errorf("it has %d variables, and the limit is %d; pass bulk data as a file", len(pairs), maxVariables)
+	}
 	for _, pair := range pairs {
 		masks = append(masks, redact.Secret{Name: n.Prefix + pair.Name, Value: pair.Value})
 	}

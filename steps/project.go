@@ -56,7 +56,7 @@ func (p *Project) Plan(ctx context.Context, setup, plan []Spec) (Saved, []workfl
 	if err := p.Tidy(); err != nil {
 		return Saved{}, nil, err
 	}
-	results, err := p.run(ctx, p.stage("setup", setup), p.stage("plan", plan))
+	results, err := workflow.Run(ctx, p.env(), p.Observe, p.stage("setup", setup), p.stage("plan", plan))
 	if err != nil {
 		return Saved{}, results, err
 	}
@@ -78,7 +78,7 @@ func (p *Project) Apply(ctx context.Context, saved Saved, setup, apply []Spec) (
 	if err != nil {
 		return nil, err
 	}
-	return p.run(ctx, p.stage("setup", setup), p.stage("apply", apply))
+	return workflow.Run(ctx, p.env(), p.Observe, p.stage("setup", setup), p.stage("apply", apply))
 }
 
 // Masks returns the secrets that the project's run has come to know.
@@ -96,14 +96,6 @@ func (p *Project) Tidy() error {
 		err = p.Tree.Remove(p.showFile())
 	}
 	return errors.Join(err, p.Tree.Remove(p.planFile()))
-}
-
-func (p *Project) run(ctx context.Context, stages ...workflow.Stage) ([]workflow.Result, error) {
-	env, err := p.env()
-	if err != nil {
-		return nil, err
-	}
-	return workflow.Run(ctx, env, p.Observe, stages...)
 }
 
 func (p *Project) stage(name string, specs []Spec) workflow.Stage {
@@ -142,7 +134,7 @@ func (p *Project) planFile() string { return p.file(".tfplan") }
 
 func (p *Project) showFile() string { return p.file(".json") }
 
-func (p *Project) env() (workflow.Env, error) {
+func (p *Project) env() workflow.Env {
 	env := p.Job.env()
 	searchPath, _ := env.Lookup("PATH")
 	bin := filepath.Dir(filepath.Dir(p.Tool.Links))
@@ -166,17 +158,7 @@ func (p *Project) env() (workflow.Env, error) {
 	if _, formerly := env.Lookup("TERRAGRUNT_TFPATH"); !chosen && !formerly {
 		env = env.With(facts("TG_TF_PATH", filepath.Join(p.Tool.Links, p.Tool.Distribution.Command()))...)
 	}
-
-	// A plugin cache that the server's environment or .terraformrc names is
-	// shared between teams, so the sandbox lets no run fill it.
-	if p.Session.Confined() {
-		cache := path.Join(p.Dir, ".terraform", "plugin-cache")
-		if err := p.Tree.MkdirAll(cache); err != nil {
-			return env, err
-		}
-		env = env.With(facts("TF_PLUGIN_CACHE_DIR", p.Tree.Path(cache))...)
-	}
-	return env, nil
+	return env
 }
 
 func (p *Project) module() terraform.Module {

@@ -77,6 +77,10 @@ func (s *settings) newRuntime(repos *config.Server, environ []string, temp strin
 			return nil, errors.Join(step.Errorf("%w", err), r.sandbox.Close())
 		}
 	}
+	// A provider cache that teams could write would let one run code in another's plan.
+	if cache := getenv(environ, "TF_PLUGIN_CACHE_DIR"); cache != "" && r.sandbox.Forbids(cache) {
+		r.environ = append(r.environ, "TF_PLUGIN_CACHE_DIR=")
+	}
 	private := r.sandbox.Private()
 	for _, name := range slices.Sorted(maps.Keys(private)) {
 		r.credentials = append(r.credentials, redact.Secret{Name: name, Value: private[name]})

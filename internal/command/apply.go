@@ -127,7 +127,7 @@ func (j *job) checkPlan(p store.Plan) error {
 	case !p.State.Appliable():
 		why = "has no plan, since its apply was cut off"
 	case p.ShownAt.IsZero() || p.ShownAt.After(j.command.ReceivedAt):
-		return fmt.Errorf("the plan of `%s` had not been posted when this comment was written; read it, and then comment again", p.ID())
+		return fmt.Errorf("the latest result for `%s` had not been posted when this comment was written; read it, and then comment again", p.ID())
 	default:
 		return nil
 	}

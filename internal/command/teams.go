@@ -13,9 +13,9 @@ import (
 // checkTeams applies team_authz if there is one, and else the team allowlist.
 func (j *job) checkTeams(ctx context.Context) (err error) {
 	scripted := j.Config.TeamAuthz.Command != ""
-	var allowed []string
+	var allowed []string // for a script, the teams to look for on a forge that cannot list them
 	for _, rule := range j.host.Teams {
-		if !scripted && (rule.Command == "*" || rule.Command == j.inv.name) {
+		if scripted || rule.Command == "*" || rule.Command == j.inv.name {
 			allowed = append(allowed, rule.Team)
 		}
 	}

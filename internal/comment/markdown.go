@@ -62,7 +62,8 @@ func prose(text string) string {
 		if before == "" && out.Len() > 0 {
 			before = " " // or two spans' backticks would make one longer mark
 		}
-		out.WriteString(escape.Replace(before) + code(span))
+		// A bare URL can swallow a backtick, and leave the span's text outside.
+		out.WriteString(escape.Replace(before) + code(strings.ReplaceAll(span, "@", "@"+invisible)))
 		text = after
 	}
 }

@@ -18,7 +18,7 @@ func (s *Sandbox) furnishHome(home string) error {
 		".aws", ".azure", ".config", ".docker", ".kube", ".ssh", ".terraform.d",
 		".gitconfig", ".git-credentials", ".netrc", ".npmrc", ".terraformrc", ".tofurc",
 	}
-	hidden := resolveAll(s.hidden())
+	hidden := s.hidden()
 	entries, _ := os.ReadDir(s.home) // a server may have no home
 	var errs []error
 	for _, e := range entries {
@@ -37,19 +37,18 @@ func (s *Sandbox) furnishHome(home string) error {
 // copyShallow copies small files, goes depth folders down, links the rest and
 // leaves out what is hidden.
 func copyShallow(from, to string, hidden []string, depth int) error {
-	real := resolveAll([]string{from})
-	if len(real) == 0 || slices.ContainsFunc(hidden, func(h string) bool { return within(real[0], h) }) {
+	if liesIn(from, hidden) {
 		return nil
 	}
-	switch info, err := os.Stat(real[0]); {
+	switch info, err := os.Stat(from); {
 	case err != nil:
 	case info.Mode().IsRegular() && info.Size() <= 1<<20:
-		if data, err := os.ReadFile(real[0]); err == nil {
+		if data, err := os.ReadFile(from); err == nil {
 			return os.WriteFile(to, data, info.Mode().Perm()&0o700|0o600)
 		}
 	case info.IsDir() && depth > 0:
 		errs := []error{os.Mkdir(to, 0o700)}
-		entries, _ := os.ReadDir(real[0])
+		entries, _ := os.ReadDir(from)
 		for _, e := range entries {
 			errs = append(errs, copyShallow(filepath.Join(from, e.Name()), filepath.Join(to, e.Name()), hidden, depth-1))
 		}

@@ -16,17 +16,25 @@ type jail struct {
 	Write  []string
 }
 
-// readable lists paths that cover the file system less the hidden ones.
-// Landlock can only allow, so each folder above a hidden path gives way to
-// its other entries.
-func (j *jail) readable() []string {
+// readable returns paths that cover the file system less the hidden ones.
+// Landlock can only allow, so each folder above a hidden path gives way to its
+// other entries. Such a folder may still be listed, as Python lists a script's,
+// unless that would extend to a hidden folder below it.
+func (j *jail) readable() (paths, listable []string) {
 	hidden := resolveAll(j.Hidden)
-	var paths []string
+	hiddenDirs := slices.DeleteFunc(slices.Clone(hidden), func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !info.IsDir()
+	})
 	var visit func(path string)
 	visit = func(path string) {
+		below := func(h string) bool { return within(h, path) }
 		switch {
 		case slices.Contains(hidden, path):
-		case slices.ContainsFunc(hidden, func(h string) bool { return within(h, path) }):
+		case slices.ContainsFunc(hidden, below):
+			if !slices.ContainsFunc(hiddenDirs, below) {
+				listable = append(listable, path)
+			}
 			entries, _ := os.ReadDir(path) // what the server cannot list stays closed
 			for _, e := range entries {
 				// A rule on a link would open its target, which may be hidden.
@@ -39,20 +47,26 @@ func (j *jail) readable() []string {
 		}
 	}
 	visit("/")
-	return append(paths, j.Read...)
+	return append(paths, j.Read...), listable
 }
 
 // resolveAll returns the real paths of those that exist.
 func resolveAll(paths []string) []string {
-	var real []string
+	var existing []string
 	for _, path := range paths {
 		if abs, err := filepath.Abs(path); err == nil {
 			if resolved, err := filepath.EvalSymlinks(abs); err == nil {
-				real = append(real, resolved)
+				existing = append(existing, resolved)
 			}
 		}
 	}
-	return real
+	return existing
+}
+
+// liesIn reports whether path exists and really is in one of the folders.
+func liesIn(path string, dirs []string) bool {
+	resolved := resolveAll([]string{path})
+	return len(resolved) > 0 && slices.ContainsFunc(resolveAll(dirs), func(dir string) bool { return within(resolved[0], dir) })
 }
 
 // within reports whether path is dir or lies below it.

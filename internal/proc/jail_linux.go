@@ -3,6 +3,7 @@ package proc
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
@@ -45,7 +46,8 @@ func (j *jail) enter() error {
 		config.Scoped = ll.ScopeSignal | ll.ScopeAbstractUnixSocket
 	}
 
-	rules := append(pathRules(j.readable(), handled&readAccess), pathRules(j.Write, handled&writeAccess)...)
+	readable, listable := j.readable()
+	rules := slices.Concat(pathRules(readable, handled&readAccess), pathRules(listable, ll.AccessFSReadDir), pathRules(j.Write, handled&writeAccess))
 	fd, flags, err := config.NewRulesetFD(rules...)
 	if err != nil {
 		return fmt.Errorf("build the sandbox: %w", err)

@@ -42,7 +42,7 @@ func TestJail(t *testing.T) {
 			for _, allowed := range []string{
 				"cat f $R/etc/script $R/data/bin/tool ~/notes ~/.aws/config /proc/self/status",
 				"mkdir a b && touch a/x && mv a/x b/ && mv b/x $TMPDIR && touch $R/shared/new ~/.aws/new",
-				"git config --global user.name me",
+				"git config --global user.name me && ls $R/etc",
 			} {
 				if out, err := sh(t, s, tree, allowed); err != nil {
 					t.Errorf("%s: %v: %s", allowed, err, out)

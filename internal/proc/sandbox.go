@@ -165,6 +165,9 @@ func (s *Sandbox) Warning() string {
 	return ""
 }
 
+// Forbids reports whether steps are kept from writing to a path outside their session.
+func (s *Sandbox) Forbids(path string) bool { return s.abi > 0 && !liesIn(path, s.config.Writable) }
+
 // Private returns the server's variables that PrivateEnv names.
 func (s *Sandbox) Private() map[string]string { return s.private }
 
@@ -176,8 +179,7 @@ func (s *Sandbox) CheckPass(env, paths []string) error {
 		}
 	}
 	for _, p := range paths {
-		real := resolveAll([]string{p})
-		if len(real) == 0 || !slices.ContainsFunc(resolveAll(s.config.PrivatePaths), func(dir string) bool { return within(real[0], dir) }) {
+		if !liesIn(p, s.config.PrivatePaths) {
 			return fmt.Errorf("pass_paths: %s must exist and lie in a --private-path", p)
 		}
 	}

@@ -22,11 +22,14 @@ func forms(value string) []string {
 			all = append(all, string(line))
 		}
 	}
-	for _, part := range parts(value) {
+	all = append(all, quotedForms(value)...)
+	// A bundle of certificates has thousands of lines, and each form of each
+	// costs memory.
+	const mostEncoded = 200
+	for i, part := range parts(value) {
 		all = append(all, string(new(escapeStripper).append(nil, []byte(part))))
-		all = append(all, quotedForms(part)...)
-		if part != value {
-			all = append(all, base64Forms(part)...)
+		if part != value && i < mostEncoded {
+			all = append(append(all, quotedForms(part)...), base64Forms(part)...)
 		}
 	}
 	return all
@@ -121,6 +124,7 @@ func quotedForms(s string) []string {
 		strings.ReplaceAll(s, "'", `'"'"'`),
 		backslashed(s, "\"$`\\"),
 		backslashed(s, " !\"$&'()*,;<>?[\\]^`{|}"), // printf %q
+		strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t", `\r`, "\r", `\a`, "\a", `\b`, "\b", `\f`, "\f", `\v`, "\v").Replace(s), // dash's echo
 		dollarQuoted(s, false),
 		dollarQuoted(s, true),
 	}

@@ -81,10 +81,10 @@ func TestBase64InsideLongerText(t *testing.T) {
 
 // TestRealShells masks what shells and base64 really print.
 func TestRealShells(t *testing.T) {
-	for _, secret := range []string{`it's "CANARY" $x \ (1)`, "CANARY\tpäss'\nCANARY-2", strings.Repeat("CANARY", 40)} {
+	for _, secret := range []string{`it's "CANARY" $x \ (1)`, "CANARY\tpäss'\nCANARY-2", strings.Repeat("CANARY", 40), `CANARY\\1\tCANARY`} {
 		for _, locale := range []string{"C", "C.UTF-8"} {
 			for _, shell := range []string{"sh", "bash"} {
-				cmd := exec.Command(shell, "-xc", `: "$S"; T=$S; export T; echo "$S"; export -p; bash -c 'printf "%q\n" "$S"'; echo "$S" | base64`)
+				cmd := exec.Command(shell, "-xc", `: "$S"; T=$S; export T; echo "$S"; export -p; bash -c 'printf "%q\n" "$S"'; printf "%s\n" "$S" | base64`)
 				cmd.Env = []string{"S=" + secret, "LC_ALL=" + locale, "PATH=/usr/bin:/bin"}
 				out, err := cmd.CombinedOutput()
 				if err != nil || !strings.Contains(string(out), "CANARY") {

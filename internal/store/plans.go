@@ -77,8 +77,8 @@ func (s *Store) SavePlan(ctx context.Context, pull forge.PullRef, p Plan, sealed
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `
-			INSERT INTO plans (repo, pull, dir, workspace, name, state, command, head_commit, base_branch, base_commit, tree_commit, workflow, tool, masks, file)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
+			INSERT INTO plans (repo, pull, dir, workspace, name, state, command, shown_by, head_commit, base_branch, base_commit, tree_commit, workflow, tool, masks, file)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $7, $8, $9, $10, $11, $12, $13, $14, $15)`,
 			planArgs(pull, p.Key, p.State, p.Command, p.HeadCommit, p.BaseBranch, p.BaseCommit, p.TreeCommit, p.Workflow, p.Tool,
 				s.cipher.Seal(nil, nil, masks, binding(pull, p, "masks")), file)...)
 		return err
@@ -117,12 +117,13 @@ func (s *Store) Unseal(ctx context.Context, pull forge.PullRef, p Plan) (sealed 
 }
 
 // BeginApply records, before an apply starts, that the command has begun it.
+// Should it fail, the plan counts as shown again only when that has been told.
 func (s *Store) BeginApply(ctx context.Context, command int64, pull forge.PullRef, key config.Key) error {
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, `UPDATE commands SET applying = TRUE WHERE id = $1`, command); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `UPDATE plans SET state = $6`+wherePlan, planArgs(pull, key, Applying)...)
+		_, err := tx.ExecContext(ctx, `UPDATE plans SET state = $6, shown_by = $7, shown_at = 0`+wherePlan, planArgs(pull, key, Applying, command)...)
 		return err
 	})
 }
@@ -152,6 +153,6 @@ func (s *Store) DiscardPlans(ctx context.Context, pull forge.PullRef) error {
 }
 
 func markShown(ctx context.Context, tx *sql.Tx, command, at int64) error {
-	_, err := tx.ExecContext(ctx, `UPDATE plans SET shown_at = $1 WHERE command = $2`, at, command)
+	_, err := tx.ExecContext(ctx, `UPDATE plans SET shown_at = $1 WHERE shown_by = $2`, at, command)
 	return err
 }

@@ -77,7 +77,7 @@ func startSluice(binary, dir, platform string, gitea *giteatest.World) (*testbed
 		return nil, err
 	}
 	cmd := exec.Command(binary, append([]string{"server", "--listen-host=127.0.0.1", "--port=0", "--repo-allowlist=127.0.0.1/acme/*",
-		"--repo-config="+repos, "--data-dir="+filepath.Join(dir, "data"), "--private-path="+vaults, "--tf-download=false"}, gitea.Flags()...)...)
+		"--repo-config=" + repos, "--data-dir=" + filepath.Join(dir, "data"), "--private-path=" + vaults, "--tf-download=false"}, gitea.Flags()...)...)
 	cmd.Env = append(os.Environ(), "PLATFORM="+platform, "CHECKPOINT_DISABLE=1", "TF_CLI_CONFIG_FILE="+os.DevNull)
 	return testbed.Start(cmd)
 }

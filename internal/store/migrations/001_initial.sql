@@ -40,7 +40,8 @@ CREATE TABLE plans (
     workspace   TEXT    NOT NULL,
     name        TEXT    NOT NULL,
     state       TEXT    NOT NULL,
-    command     INTEGER NOT NULL,
+    command     INTEGER NOT NULL, -- the one that made it
+    shown_by    INTEGER NOT NULL, -- the last one to make or apply it
     shown_at    INTEGER NOT NULL DEFAULT 0,
     head_commit TEXT    NOT NULL,
     base_branch TEXT    NOT NULL,
@@ -52,7 +53,7 @@ CREATE TABLE plans (
     file        BLOB, -- encrypted
     PRIMARY KEY (repo, pull, dir, workspace, name)
 );
-CREATE INDEX plans_by_command ON plans (command);
+CREATE INDEX plans_by_shown_by ON plans (shown_by);
 
 CREATE TABLE locks (
     repo      TEXT    NOT NULL,

@@ -1,0 +1,70 @@
+package command
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/sluice-tf/sluice/internal/project"
+)
+
+func grammar() Grammar {
+	return Grammar{Wake: "atlantis", Allowed: []string{"plan", "apply", "import"}, BlockedArgs: []string{"-chdir"}}
+}
+
+func TestCommands(t *testing.T) {
+	for text, want := range map[string]invocation{
+		"atlantis plan":                               {name: "plan"},
+		" ```\r\nAtlantis PLAN\r\n``` \r\n":           {name: "plan"},
+		"@Bot apply --auto-merge-method squash":       {name: "apply", mergeMethod: "squash"},
+		"run\u00a0plan --verbose # again":             {name: "plan", verbose: true},
+		"atlantis plan -d './My App/' --workspace=w":  {name: "plan", target: project.Target{Dir: "My App", Workspace: "w"}},
+		`atlantis plan -p a/b -- -var 'x=$(id) y' -d`: {name: "plan", target: project.Target{Name: "a/b"}, args: []string{"-var", "x=$(id) y", "-d"}},
+	} {
+		got, addressed := grammar().parse(text, "bot")
+		if len(got.args) == 0 {
+			got.args = nil
+		}
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(invocation{})); diff != "" || !addressed {
+			t.Errorf("%q: addressed=%v %s", text, addressed, diff)
+		}
+	}
+}
+
+func TestOtherCommentsAreIgnored(t *testing.T) {
+	for _, text := range []string{"", "``", "please atlantis plan", "atlantis plan\nthanks", "run the tests", "@ plan", "> atlantis apply"} {
+		if _, addressed := grammar().parse(text, ""); addressed {
+			t.Errorf("%q is taken for a command", text)
+		}
+	}
+}
+
+func TestReplies(t *testing.T) {
+	for text, want := range map[string]string{
+		"atlantis":                             "atlantis apply ",
+		"atlantis --help":                      "atlantis apply ",
+		"atlantis plan -h":                     "--workspace",
+		"terraform plan":                       "Did you mean `atlantis`",
+		"altantis plan":                        "Did you mean `atlantis`",
+		"atlantis aply":                        `did you mean "apply"`,
+		"atlantis unlock":                      "--allow-commands",
+		"atlantis import a b":                  "does not have",
+		"atlantis plan app":                    "`app` is not expected",
+		"atlantis plan app -- -x":              "`app` is not expected",
+		"atlantis plan --target=a":             "go after `--`",
+		"atlantis plan -d 'a":                  "quote is not closed",
+		"atlantis plan -d /etc":                "leaves the repository",
+		"atlantis plan -d a/../../b":           "leaves the repository",
+		"atlantis plan -w 'a b'":               "not allowed",
+		"atlantis plan -p a -d b":              "leave out",
+		"atlantis plan -- -chdir=/":            "does not allow",
+		"atlantis apply --auto-merge-method x": "merge, rebase or squash",
+		"atlantis plan -- " + strings.Repeat("x", maxCommandLength): "over 16 KiB",
+	} {
+		got, _ := grammar().parse(text, "bot")
+		if got.reply == nil || !strings.Contains(got.reply.Text+got.reply.Output, want) {
+			t.Errorf("%.60q: the reply is %+v, want %q", text, got.reply, want)
+		}
+	}
+}
