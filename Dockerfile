@@ -12,15 +12,13 @@ RUN apt-get update \
  && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 10001 sluice \
- && install --directory --owner sluice --mode 700 /var/lib/sluice
+ && install --directory --owner sluice --mode 700 /home/sluice/.atlantis
 COPY --from=terraform /bin/terraform /usr/local/bin/
 COPY --from=build /sluice /usr/local/bin/
 
 USER 10001
 ENV HOME=/home/sluice
-# The ATLANTIS_ name is the weaker, so either prefix can override it.
-ENV ATLANTIS_DATA_DIR=/var/lib/sluice
-VOLUME /var/lib/sluice
+VOLUME /home/sluice/.atlantis
 EXPOSE 4141
 ENTRYPOINT ["tini", "--", "sluice"]
 CMD ["server"]

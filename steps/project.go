@@ -92,7 +92,7 @@ func (p *Project) Masks() []redact.Secret {
 // Tidy removes the plan and its JSON, which hold secrets in clear, from the tree.
 func (p *Project) Tidy() error {
 	var err error
-	if !p.Committed(context.Background(), p.showFile()) { // default.json may be the team's own file
+	if p.exists(p.showFile()) && !p.Committed(context.Background(), p.showFile()) { // default.json may be the team's own file
 		err = p.Tree.Remove(p.showFile())
 	}
 	return errors.Join(err, p.Tree.Remove(p.planFile()))

@@ -46,10 +46,19 @@ func newRoot(p process) *cobra.Command {
 	root.AddCommand(serverCommand(p), runCommand(p), validateCommand(p), auditCommand(p), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), "sluice", version()) },
 	})
 	return root
+}
+
+// noArgs is cobra.NoArgs, but does not quote the argument, which may be a
+// secret that a blank has parted from its flag.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes only flags; write each as --name=value, with no blank", cmd.Name())
+	}
+	return nil
 }
 
 func version() string {

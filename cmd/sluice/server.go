@@ -32,7 +32,7 @@ func serverCommand(p process) *cobra.Command {
 		Use:   "server",
 		Short: "Serve pull requests",
 		Long:  "Serve pull requests.\n\nEach flag can also come from SLUICE_<NAME>, ATLANTIS_<NAME> or the --config file, in that order.",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			inArgs := s.credentials() // so far, only the command line has been read
 			for _, c := range inArgs {
@@ -62,6 +62,7 @@ func (s *settings) load(f *pflag.FlagSet, environ []string) (repos *config.Serve
 		return nil, nil, err
 	}
 	warnings, flagErr := s.check(f)
+	warnings = append(warnings, misspeltVariables(f, environ)...)
 	repos, err = s.loadRepoConfig()
 	if err = errors.Join(flagErr, err); err != nil {
 		return nil, nil, err

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -42,7 +43,7 @@ func (s *settings) fill(f *pflag.FlagSet, environ []string) error {
 	var errs []error
 	f.VisitAll(func(flag *pflag.Flag) {
 		for _, prefix := range []string{"SLUICE_", "ATLANTIS_"} {
-			name := prefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+			name := variable(prefix, flag)
 			// Kubernetes sets ATLANTIS_PORT=tcp://... for a service of that name.
 			if value := getenv(environ, name); value != "" && !flag.Changed && isSetting(flag) && !strings.HasPrefix(value, "tcp://") {
 				if err := set(flag, value); err != nil {
@@ -65,6 +66,32 @@ func (s *settings) fill(f *pflag.FlagSet, environ []string) error {
 	var err error
 	s.store.Dir, err = filepath.Abs(s.store.Dir)
 	return errors.Join(append(errs, err)...)
+}
+
+func variable(prefix string, flag *pflag.Flag) string {
+	return prefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+// misspeltVariables finds the variables that are nearly a flag's. Others with
+// the prefix are left alone, since Kubernetes and scripts set such names too.
+func misspeltVariables(f *pflag.FlagSet, environ []string) (warnings []error) {
+	for _, kv := range environ {
+		name, _, _ := strings.Cut(kv, "=")
+		prefix, _, _ := strings.Cut(name, "_")
+		if prefix != "SLUICE" && prefix != "ATLANTIS" {
+			continue
+		}
+		var near []string
+		f.VisitAll(func(flag *pflag.Flag) {
+			if known := variable(prefix+"_", flag); levenshtein.Distance(name, known, nil) <= 2 {
+				near = append(near, known)
+			}
+		})
+		if len(near) > 0 && !slices.Contains(near, name) {
+			warnings = append(warnings, fmt.Errorf("%s is ignored; %s", name, schema.Suggest(name, near)))
+		}
+	}
+	return warnings
 }
 
 // explainFlagError suggests a flag for a mistyped one. It leaves out what

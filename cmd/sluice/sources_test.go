@@ -149,3 +149,17 @@ func TestOneForgesTeamListLeavesNoOtherOpen(t *testing.T) {
 		t.Errorf("got %+v, %v; want Gitea held to the one rule", hosts, err)
 	}
 }
+
+func TestStrayArgumentIsNotQuoted(t *testing.T) {
+	said, ok := sluice(t, nil, "server", "--gh-token=", "hidden-token")
+	if ok || strings.Contains(said, "hidden") || !strings.Contains(said, "--name=value") {
+		t.Errorf("it said %q", said)
+	}
+}
+
+func TestMisspeltVariableIsAWarning(t *testing.T) {
+	_, warnings, err := loaded([]string{"ATLANTIS_GH_TEAM_ALOWLIST=a:plan", "ATLANTIS_SERVICE_HOST=x", "SLUICE_GH_USER=bot"})
+	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0].Error(), `did you mean "ATLANTIS_GH_TEAM_ALLOWLIST"`) {
+		t.Errorf("got %q, %v", warnings, err)
+	}
+}

@@ -93,11 +93,12 @@ func (s *Service) checkCall(call *Call) (repo forge.Repo, err error) {
 }
 
 func (j *job) runCall(ctx context.Context) (err error) {
-	defer func() {
+	discard := func() {
 		_, discardErr := j.discard(context.WithoutCancel(ctx))
 		err = errors.Join(err, discardErr)
-	}()
+	}
 	if j.applying = j.command.Applying; j.applying {
+		defer discard()
 		return errors.New("the apply was cut off when the server stopped, and is not repeated; check the state, and plan again")
 	}
 	if err := j.admitCall(ctx); err != nil {
@@ -117,6 +118,8 @@ func (j *job) runCall(ctx context.Context) (err error) {
 			return slices.ContainsFunc(projects, func(q config.Project) bool { return q.Key == p.Key })
 		})...)
 	}
+
+	defer discard() // only now, so that a refused call costs the pull request nothing
 	if err := j.planAll(ctx, projects); err != nil || j.failed || !j.Call.Apply {
 		return err
 	}

@@ -29,6 +29,9 @@ func (j *job) plan(ctx context.Context) error {
 		return err
 	}
 	projects, err := j.selectForPlan(ctx)
+	for _, p := range projects {
+		err = cmp.Or(err, j.checkVarFiles(p.Dir))
+	}
 	if err != nil {
 		j.queueFailedPlanStatus(before)
 		return err
@@ -157,9 +160,6 @@ func (j *job) planOne(ctx context.Context, p config.Project, record store.Plan, 
 	if err != nil {
 		return nil, err
 	}
-	if err := j.checkVarFiles(sp.Tree.Path("."), sp.Tree.Path(p.Dir)); err != nil {
-		return nil, err
-	}
 	if p.Locking == config.LockOnPlan {
 		if err := j.lock(ctx, p); err != nil {
 			return nil, err
@@ -176,20 +176,18 @@ func (j *job) planOne(ctx context.Context, p config.Project, record store.Plan, 
 }
 
 // checkVarFiles keeps a comment from having Terraform quote the server's files.
-func (j *job) checkVarFiles(root, dir string) error {
+func (j *job) checkVarFiles(dir string) error {
 	for i, arg := range j.inv.args {
 		name, file, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if !joined && i+1 < len(j.inv.args) {
 			file = j.inv.args[i+1]
 		}
-		path := file
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		if name == "var-file" && !slices.ContainsFunc(append([]string{root}, j.Access.VarFileDirs...), func(allowed string) bool {
-			rel, err := filepath.Rel(allowed, path)
+		holds := func(allowed string) bool {
+			rel, err := filepath.Rel(allowed, file)
 			return err == nil && filepath.IsLocal(rel)
-		}) {
+		}
+		inRepo := !filepath.IsAbs(file) && filepath.IsLocal(filepath.Join(dir, file))
+		if name == "var-file" && !inRepo && !slices.ContainsFunc(j.Access.VarFileDirs, holds) {
 			return fmt.Errorf("`-var-file %s` is outside the repository; the platform team can allow its folder with `--var-file-allowlist`", file)
 		}
 	}

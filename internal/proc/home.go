@@ -25,7 +25,7 @@ func (s *Sandbox) furnishHome(home string) error {
 		from, to := filepath.Join(s.home, e.Name()), filepath.Join(home, e.Name())
 		switch {
 		case e.Name() == ".cache":
-		case slices.Contains(rewritten, e.Name()):
+		case slices.Contains(rewritten, e.Name()) && s.Forbids(from):
 			errs = append(errs, copyShallow(from, to, hidden, 1))
 		default:
 			errs = append(errs, os.Symlink(from, to))
