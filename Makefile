@@ -12,9 +12,10 @@ demo: build
 	@go run ./scripts/demo $(if $(KEEP),-keep) bin/sluice
 
 # RACE=1 turns the race detector on, in the server under test too.
+# Nothing is cached, since go test cannot see what the end-to-end tests build.
 test:
 	@scripts/tools.sh git bash terraform tofu terragrunt gitea vault providers
-	go test $(if $(RACE),-race) -timeout 14m ./...
+	go test $(if $(RACE),-race) -count=1 -timeout 14m ./...
 
 lint:
 	@scripts/tools.sh golangci-lint
