@@ -42,8 +42,8 @@ func (c *Checkout) Current(workspace string) string {
 }
 
 // Tree returns a workspace's tree at a revision. Moving to another commit
-// resets the tracked files; untracked ones, such as .terraform, stay. The
-// caller must Close the tree.
+// resets the tracked files; untracked ones, such as .terraform, stay unless
+// their folder is deleted. The caller must Close the tree.
 func (c *Checkout) Tree(ctx context.Context, workspace string, rev Revision) (*worktree.Tree, error) {
 	dir, current := filepath.Join(c.dir, workspace), c.Current(workspace)
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.MkdirAll(filepath.Dir(c.state(workspace, "")), 0o700)); err != nil {
@@ -55,6 +55,9 @@ func (c *Checkout) Tree(ctx context.Context, workspace string, rev Revision) (*w
 	}
 	// After a crash from here on, the next call starts over.
 	_, _ = os.Remove(c.state(workspace, "commit")), os.Remove(c.state(workspace, "index.lock"))
+	if current != "" {
+		c.removeDeleted(ctx, tree, current, rev.Commit)
+	}
 	if _, err = c.inTree(workspace).run(ctx, "read-tree", "--reset", "-u", rev.Commit); err == nil {
 		err = c.writeGitDir(tree, workspace, rev)
 	}
@@ -65,6 +68,16 @@ func (c *Checkout) Tree(ctx context.Context, workspace string, rev Revision) (*w
 		return nil, errors.Join(err, tree.Close())
 	}
 	return tree, nil
+}
+
+// removeDeleted removes the folders that one commit has and the next lacks.
+// Git would keep one for its .terraform, and it would pass for a project. What
+// cannot be removed is no reason to fail: it is only untracked files.
+func (c *Checkout) removeDeleted(ctx context.Context, tree *worktree.Tree, from, to string) {
+	deleted, _ := c.local().list(ctx, "diff-tree", "-z", "-r", "-t", "--name-only", "--diff-filter=D", from, to)
+	for _, name := range deleted {
+		_ = tree.Remove(name)
+	}
 }
 
 // writeGitDir makes the tree a repository that borrows the mirror's objects,
