@@ -35,11 +35,9 @@ func (j *job) apply(ctx context.Context) error {
 		return err
 	}
 
-	ctx = context.WithoutCancel(ctx)
-	plans, err = j.Store.Plans(ctx, j.pull.PullRef)
-	j.outbox = append(j.outbox, j.applyStatus(plans)...)
+	standing, err := j.queueApplyStatus(context.WithoutCancel(ctx))
 	if err == nil {
-		j.automerge(plans, projects)
+		j.automerge(standing, projects)
 	}
 	if len(j.report.Projects)+len(j.report.Notes) > 0 {
 		j.sayReport()
@@ -51,13 +49,13 @@ func (j *job) apply(ctx context.Context) error {
 // them all unless each has a plan of this commit that has been shown.
 func (j *job) selectForApply(ctx context.Context, plans []store.Plan) ([]config.Project, error) {
 	nothing := fmt.Errorf("there is no plan to apply; comment `%s plan` first", j.Grammar.Wake)
-	if j.Replies.SilentNoProjects && len(plans) == 0 {
-		nothing = passOver("there is no plan")
-	}
-	waiting := slices.DeleteFunc(slices.Clone(plans), func(p store.Plan) bool { return p.State == store.Applied })
-	if len(plans) == 0 {
+	waiting := slices.DeleteFunc(slices.Clone(plans), func(p store.Plan) bool { return p.State == store.Applied || p.State == store.Discarded })
+	switch {
+	case len(plans) == 0 && j.Replies.SilentNoProjects:
+		return nil, passOver("there is no plan")
+	case len(plans) == 0, len(waiting) == 0 && count(plans, store.Discarded) > 0:
 		return nil, nothing
-	} else if len(waiting) == 0 && !j.inv.targeted() {
+	case len(waiting) == 0 && !j.inv.targeted():
 		return nil, fmt.Errorf("every plan has been applied already; comment `%s plan` to make new ones", j.Grammar.Wake)
 	}
 	for _, p := range waiting {
@@ -65,7 +63,7 @@ func (j *job) selectForApply(ctx context.Context, plans []store.Plan) ([]config.
 			return nil, err
 		}
 	}
-	if err := j.prepare(ctx, j.current(plans)); err != nil {
+	if err := j.prepare(ctx, slices.DeleteFunc(slices.Clone(plans), j.stale)); err != nil {
 		return nil, err
 	}
 
@@ -88,28 +86,6 @@ func (j *job) selectForApply(ctx context.Context, plans []store.Plan) ([]config.
 	return projects, err
 }
 
-func keys(plans []store.Plan) (keys []config.Key) {
-	for _, p := range plans {
-		keys = append(keys, p.Key)
-	}
-	return keys
-}
-
-// find returns a project's plan, or one with no state.
-func find(plans []store.Plan, key config.Key) store.Plan {
-	if i := slices.IndexFunc(plans, func(p store.Plan) bool { return p.Key == key }); i >= 0 {
-		return plans[i]
-	}
-	return store.Plan{Key: key}
-}
-
-// current returns the plans that were made for the pull request as it is now.
-func (j *job) current(plans []store.Plan) []store.Plan {
-	return slices.DeleteFunc(slices.Clone(plans), func(p store.Plan) bool {
-		return p.HeadCommit != j.pull.HeadCommit || p.BaseBranch != j.pull.BaseBranch
-	})
-}
-
 // checkPlan says why a plan cannot be applied.
 func (j *job) checkPlan(p store.Plan) error {
 	again, why := j.Comments.Command("plan", p.Key), ""
@@ -122,6 +98,8 @@ func (j *job) checkPlan(p store.Plan) error {
 		again, why = j.Grammar.Wake+" plan", fmt.Sprintf("was planned against the branch `%s`, and the base is now `%s`", p.BaseBranch, j.pull.BaseBranch)
 	case p.State == store.Applied:
 		why = "has been applied already"
+	case p.State == store.Discarded:
+		why = "has no plan, since it was discarded"
 	case p.State == store.PlanFailed:
 		why = "has no plan, since planning failed"
 	case !p.State.Appliable():
@@ -190,10 +168,14 @@ func (j *job) checkDependencies(ctx context.Context, p config.Project) error {
 	if len(p.DependsOn) == 0 {
 		return nil
 	}
-	plans, err := j.Store.Plans(ctx, j.pull.PullRef)
-	for _, other := range plans {
+	standing, err := j.standing(ctx)
+	for _, other := range standing {
 		if slices.Contains(p.DependsOn, other.Name) && other.State != store.Applied && other.State != store.NoChanges {
-			return fmt.Errorf("it depends on `%s`, which has not been applied; comment `%s` first", other.Name, j.Comments.Command("apply", other.Key))
+			next := "plan"
+			if other.State.Appliable() {
+				next = "apply"
+			}
+			return fmt.Errorf("it depends on `%s`, which has not been applied at this commit; comment `%s` first", other.Name, j.Comments.Command(next, other.Key))
 		}
 	}
 	return err
@@ -213,14 +195,14 @@ func (j *job) automerges() bool {
 }
 
 // automerge queues the merge behind the statuses, which it may need.
-func (j *job) automerge(plans []store.Plan, applied []config.Project) {
-	pending := func(p store.Plan) bool { return p.State != store.Applied }
-	if !j.automerges() || j.inv.noAutomerge || len(j.current(plans)) < len(plans) || slices.ContainsFunc(plans, pending) {
+func (j *job) automerge(standing []store.Plan, applied []config.Project) {
+	if !j.automerges() || j.inv.noAutomerge || count(standing, store.Applied) < len(standing) {
 		return
 	}
 	j.report.Notes = append(j.report.Notes, "Every plan is applied, so this pull request will now be merged.")
 	j.outbox = append(j.outbox, message{Pull: j.pull.PullRef, Merge: &merge{
-		Commit: j.pull.HeadCommit, Method: cmp.Or(j.inv.mergeMethod, j.Automerge.Method), DeleteBranch: applied[0].DeleteBranch,
+		Commit: j.pull.HeadCommit, BaseBranch: j.pull.BaseBranch,
+		Method: cmp.Or(j.inv.mergeMethod, j.Automerge.Method), DeleteBranch: applied[0].DeleteBranch,
 	}})
 }
 
@@ -228,20 +210,25 @@ func (j *job) automerge(plans []store.Plan, applied []config.Project) {
 func (j *job) explainCutOff(ctx context.Context) error {
 	j.applying, j.failed = true, true
 	ctx = context.WithoutCancel(ctx)
+	if err := j.loadPull(ctx); err != nil { // only for the branch, by which GitLab files statuses
+		j.log.Warn("cannot read the pull request", "error", err)
+	}
 	plans, err := j.Store.Plans(ctx, j.pull.PullRef)
 	var states strings.Builder
-	for i, p := range plans {
-		j.pull.HeadCommit, j.pull.BaseBranch = p.HeadCommit, p.BaseBranch
+	for _, p := range plans {
+		if p.ShownBy == j.command.ID {
+			j.pull.HeadCommit, j.pull.BaseBranch = p.HeadCommit, p.BaseBranch
+		}
 		if p.State == store.Applying {
-			plans[i].State = store.CutOff
-			err = errors.Join(err, j.Store.EndApply(ctx, j.pull.PullRef, p.Key, store.CutOff))
+			p.State = store.CutOff
+			err = errors.Join(err, j.Store.EndApply(ctx, j.pull.PullRef, p.Key, p.State))
 			j.outbox = append(j.outbox, j.status("apply: "+p.ID(), forge.Failure, "Apply failed.")...)
 		}
-		fmt.Fprintf(&states, "%s: %s\n", p.ID(), strings.ReplaceAll(string(plans[i].State), "_", " "))
+		fmt.Fprintf(&states, "%s: %s\n", p.ID(), strings.ReplaceAll(string(p.State), "_", " "))
 	}
-	j.outbox = append(j.outbox, j.applyStatus(plans)...)
+	_, statusErr := j.queueApplyStatus(ctx)
 	j.say(comment.Notice{Title: "Apply was cut off.", Output: states.String(), Text: fmt.Sprintf(
 		"The server stopped while it ran, and an apply is never repeated. Check the backend for a state lock that was left, "+
 			"and the cloud for resources that the state lacks. Then comment `%s plan` to see what remains.", j.Grammar.Wake)})
-	return err
+	return errors.Join(err, statusErr)
 }

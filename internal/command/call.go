@@ -93,12 +93,12 @@ func (s *Service) checkCall(call *Call) (repo forge.Repo, err error) {
 }
 
 func (j *job) runCall(ctx context.Context) (err error) {
-	discard := func() {
-		_, discardErr := j.discard(context.WithoutCancel(ctx))
-		err = errors.Join(err, discardErr)
+	forget := func() {
+		_, forgetErr := j.forget(context.WithoutCancel(ctx))
+		err = errors.Join(err, forgetErr)
 	}
 	if j.applying = j.command.Applying; j.applying {
-		defer discard()
+		defer forget()
 		return errors.New("the apply was cut off when the server stopped, and is not repeated; check the state, and plan again")
 	}
 	if err := j.admitCall(ctx); err != nil {
@@ -119,7 +119,7 @@ func (j *job) runCall(ctx context.Context) (err error) {
 		})...)
 	}
 
-	defer discard() // only now, so that a refused call costs the pull request nothing
+	defer forget() // only now, so that a refused call costs the pull request nothing
 	if err := j.planAll(ctx, projects); err != nil || j.failed || !j.Call.Apply {
 		return err
 	}

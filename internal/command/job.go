@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/sluice-tf/sluice/internal/comment"
@@ -91,7 +92,8 @@ func (j *job) answer(ctx context.Context, err error) store.Answer {
 		j.log.Info("done", "name", j.inv.name, "projects", len(j.report.Projects), "failed", j.failed)
 	}
 
-	var answer store.Answer
+	// A command that failed may have saved plans, before a restart, that no one has seen.
+	answer := store.Answer{Silent: err == nil && !slices.ContainsFunc(j.outbox, func(m message) bool { return m.shows != 0 })}
 	if j.Call != nil {
 		answer.Result = j.callResult(err)
 	} else {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,7 @@ type reaction struct {
 
 type merge struct {
 	Commit       string `json:"commit"`
+	BaseBranch   string `json:"base_branch"`
 	Method       string `json:"method,omitempty"`
 	DeleteBranch bool   `json:"delete_branch,omitempty"`
 }
@@ -58,12 +60,14 @@ func encode(messages []message) []store.Message {
 			e.Lane = store.Statuses
 		}
 		if m.Status != nil {
-			e.Topic = m.Status.Commit + " " + m.Status.Context
+			e.Topic = statusTopic(m.Status.Commit, m.Status.Context)
 		}
 		encoded = append(encoded, e)
 	}
 	return encoded
 }
+
+func statusTopic(commit, context string) string { return commit + " " + context }
 
 // send queues messages now, ahead of the command's answer.
 func (s *Service) send(ctx context.Context, messages ...message) {
@@ -83,6 +87,11 @@ func (s *Service) comments(host Host, pull forge.PullRef, body string) []message
 		messages = append(messages, message{Pull: pull, Comment: &remark{part, "<!-- sluice " + rand.Text() + " -->"}})
 	}
 	return messages
+}
+
+// tell queues a notice that is no command's answer.
+func (s *Service) tell(ctx context.Context, host Host, pull forge.PullRef, n comment.Notice) {
+	s.send(ctx, s.comments(host, pull, s.Comments.Notice(n))...)
 }
 
 func (j *job) say(n comment.Notice) {
@@ -154,7 +163,12 @@ func (s *Service) merge(ctx context.Context, host Host, ref forge.PullRef, m mer
 	// A forge takes a moment to count the statuses that were just posted.
 	for tries := 3; ; tries-- {
 		pull, err := host.Pull(ctx, ref)
-		if err == nil && pull.Open {
+		switch {
+		case err != nil, !pull.Open:
+		case pull.BaseBranch != m.BaseBranch:
+			s.tell(ctx, host, ref, comment.Notice{Title: "Automerge failed:", Text: fmt.Sprintf(
+				"the plans were made against `%s`, and the base is now `%s`; comment `%s plan`.", m.BaseBranch, pull.BaseBranch, s.Grammar.Wake)})
+		default:
 			pull.HeadCommit = m.Commit
 			err = host.Merge(ctx, pull, forge.MergeOptions{Method: m.Method, DeleteBranch: m.DeleteBranch})
 		}
@@ -162,8 +176,7 @@ func (s *Service) merge(ctx context.Context, host Host, ref forge.PullRef, m mer
 			return err
 		}
 		if tries == 0 {
-			notice := comment.Notice{Title: "Automerge failed:", Text: err.Error() + ". The plans are applied; merge the pull request by hand."}
-			s.send(ctx, s.comments(host, ref, s.Comments.Notice(notice))...)
+			s.tell(ctx, host, ref, comment.Notice{Title: "Automerge failed:", Text: err.Error() + ". The plans are applied; merge the pull request by hand."})
 			return nil
 		}
 		if sleep(ctx, time.Second) != nil {

@@ -18,42 +18,71 @@ import (
 	"github.com/sluice-tf/sluice/workflow"
 )
 
-func (j *job) plan(ctx context.Context) error {
-	// A server that is silent on pull requests with no project must look first.
+func (j *job) plan(ctx context.Context) (err error) {
+	// Once begun, a plan owes the commit its statuses.
+	begun := false
+	begin := func() {
+		if !begun {
+			j.send(ctx, j.status("plan", forge.Pending, "Plan in progress...")...)
+		}
+		begun = true
+	}
+	// A comment with options may be mistaken, and then changes nothing. A server
+	// that is silent on pull requests with no project must look first too.
+	plain := !j.inv.targeted() && len(j.inv.args) == 0
 	quiet := j.Replies.NoStatusWithoutProject || j.auto() && j.Replies.NoStatusEmptyAutoplan
-	if !quiet {
-		j.send(ctx, j.status("plan", forge.Pending, "Plan in progress...")...)
+	if plain && !quiet {
+		begin()
 	}
-	before, err := j.Store.Plans(ctx, j.pull.PullRef)
-	if err != nil {
-		return err
-	}
+	defer func() {
+		if err != nil && (plain || begun) {
+			j.outbox = append(j.outbox, j.status("plan", forge.Failure, "Plan failed.")...)
+		}
+	}()
+
 	projects, err := j.selectForPlan(ctx)
-	for _, p := range projects {
-		err = cmp.Or(err, j.checkVarFiles(p.Dir))
-	}
-	if err != nil {
-		j.queueFailedPlanStatus(before)
+	if err != nil && plain {
+		return errors.Join(err, j.Store.DiscardPlans(ctx, j.pull.PullRef))
+	} else if err != nil {
 		return err
 	}
 	if len(projects) == 0 && !j.auto() && !j.Replies.SilentNoProjects {
 		j.report.Notes = append(j.report.Notes, fmt.Sprintf("No project matches. To plan a folder, comment `%s plan -d FOLDER`.", j.Grammar.Wake))
 		j.sayReport()
 	}
-	if quiet && len(projects) == 0 {
+	// To pass over a target says nothing of what the pull request changes.
+	if len(projects) == 0 && (quiet || j.inv.targeted()) {
 		return nil
-	} else if quiet {
-		j.send(ctx, j.status("plan", forge.Pending, "Plan in progress...")...)
 	}
 
+	begin()
 	if err := j.planAll(ctx, projects); err != nil {
-		j.queueFailedPlanStatus(nil)
+		return err
+	}
+	standing, err := j.standing(ctx)
+	if err != nil {
 		return err
 	}
 	if len(j.report.Projects) > 0 {
+		j.noteLostPlans(standing)
 		j.sayReport()
 	}
-	return j.queuePlanStatuses(ctx, before)
+	j.queuePlanStatuses(ctx, standing)
+	return nil
+}
+
+// noteLostPlans says why the statuses stay pending after a plan of some projects.
+func (j *job) noteLostPlans(standing []store.Plan) {
+	i := slices.IndexFunc(standing, func(p store.Plan) bool { return p.State == store.Discarded })
+	if i < 0 || j.report.Discarded {
+		return
+	}
+	which := fmt.Sprintf("`%s` has", standing[i].ID())
+	if others := count(standing, store.Discarded) - 1; others > 0 {
+		which = fmt.Sprintf("`%s` and %d more have", standing[i].ID(), others)
+	}
+	j.report.Notes = append(j.report.Notes, fmt.Sprintf(
+		"%s no plan any more, which keeps the statuses pending. To plan all that changed, comment `%s plan`.", which, j.Grammar.Wake))
 }
 
 // selectForPlan checks out, and returns what to plan. A plan of everything
@@ -64,15 +93,13 @@ func (j *job) selectForPlan(ctx context.Context) ([]config.Project, error) {
 	})
 	if !j.inv.targeted() {
 		go func() { _, _ = listed() }() // while git fetches
-		if err := j.Store.DeletePlans(ctx, j.pull.PullRef); err != nil {
-			return nil, err
-		}
 	}
 	if err := j.prepare(ctx, nil); err != nil {
 		return nil, err
 	}
 	if j.inv.targeted() {
-		return j.named(ctx, j.inv.target, listed)
+		projects, err := j.named(ctx, j.inv.target, listed)
+		return projects, cmp.Or(err, j.checkVarFiles(projects))
 	}
 
 	files, err := j.changedFiles(ctx, listed)
@@ -80,10 +107,24 @@ func (j *job) selectForPlan(ctx context.Context) ([]config.Project, error) {
 		return nil, err
 	}
 	projects := j.work.catalog.Modified(files)
-	if _, err := j.release(ctx, projects); err != nil {
+	if err := j.checkVarFiles(projects); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(projects, func(p config.Project) bool { return j.auto() && !p.Autoplan }), nil
+	if err := j.Store.DeletePlans(ctx, j.pull.PullRef); err != nil {
+		return nil, err
+	}
+	_, err = j.release(ctx, func(key config.Key) bool {
+		return slices.ContainsFunc(projects, func(p config.Project) bool { return p.Key == key }) || j.stillChanges(key, files)
+	})
+	return slices.DeleteFunc(projects, func(p config.Project) bool { return j.auto() && !p.Autoplan }), err
+}
+
+// stillChanges reports whether files bear on a project that was planned by
+// name, as a further workspace of a folder is, and may have been applied.
+func (j *job) stillChanges(key config.Key, files []string) bool {
+	w := j.work
+	found, err := w.catalog.Lookup([]config.Key{key})
+	return err == nil && project.Check(w.trees[config.DefaultWorkspace], key) == nil && w.catalog.Touches(found[0], files)
 }
 
 func (j *job) changedFiles(ctx context.Context, listed func() ([]string, error)) ([]string, error) {
@@ -176,7 +217,7 @@ func (j *job) planOne(ctx context.Context, p config.Project, record store.Plan, 
 }
 
 // checkVarFiles keeps a comment from having Terraform quote the server's files.
-func (j *job) checkVarFiles(dir string) error {
+func (j *job) checkVarFiles(projects []config.Project) error {
 	for i, arg := range j.inv.args {
 		name, file, joined := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		if !joined && i+1 < len(j.inv.args) {
@@ -186,8 +227,10 @@ func (j *job) checkVarFiles(dir string) error {
 			rel, err := filepath.Rel(allowed, file)
 			return err == nil && filepath.IsLocal(rel)
 		}
-		inRepo := !filepath.IsAbs(file) && filepath.IsLocal(filepath.Join(dir, file))
-		if name == "var-file" && !inRepo && !slices.ContainsFunc(j.Access.VarFileDirs, holds) {
+		leavesRepo := func(p config.Project) bool {
+			return filepath.IsAbs(file) || !filepath.IsLocal(filepath.Join(p.Dir, file))
+		}
+		if name == "var-file" && slices.ContainsFunc(projects, leavesRepo) && !slices.ContainsFunc(j.Access.VarFileDirs, holds) {
 			return fmt.Errorf("`-var-file %s` is outside the repository; the platform team can allow its folder with `--var-file-allowlist`", file)
 		}
 	}

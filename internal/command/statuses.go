@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/sluice-tf/sluice/internal/comment"
@@ -42,31 +41,24 @@ func (j *job) projectStatus(p comment.Project, state forge.State) []message {
 	return j.status(j.inv.name+": "+p.ID(), state, description)
 }
 
-func count(plans []store.Plan, states ...store.PlanState) (n int) {
-	for _, p := range plans {
-		if slices.Contains(states, p.State) {
-			n++
-		}
+func (j *job) planStatus(standing []store.Plan) []message {
+	total := len(standing)
+	switch failed, lost := count(standing, store.PlanFailed), count(standing, store.Discarded); {
+	case failed > 0:
+		return j.status("plan", forge.Failure, fmt.Sprintf("%d/%d projects failed to plan.", failed, total))
+	case lost > 0:
+		return j.status("plan", forge.Pending, fmt.Sprintf("%d/%d projects planned.", total-lost, total))
 	}
-	return n
+	return j.status("plan", forge.Success, fmt.Sprintf("%d/%[1]d projects planned successfully.", total))
 }
 
-func (j *job) planStatus(plans []store.Plan) []message {
-	plans = j.current(plans)
-	if failed := count(plans, store.PlanFailed); failed > 0 {
-		return j.status("plan", forge.Failure, fmt.Sprintf("%d/%d projects failed to plan.", failed, len(plans)))
-	}
-	return j.status("plan", forge.Success, fmt.Sprintf("%d/%[1]d projects planned successfully.", len(plans)))
-}
-
-func (j *job) applyStatus(plans []store.Plan) []message {
-	plans = j.current(plans)
-	total, unchanged := len(plans), count(plans, store.NoChanges)
-	done, mix := unchanged+count(plans, store.Applied), ""
+func (j *job) applyStatus(standing []store.Plan) []message {
+	total, unchanged := len(standing), count(standing, store.NoChanges)
+	done, mix := unchanged+count(standing, store.Applied), ""
 	if unchanged > 0 {
 		mix = fmt.Sprintf(" (%d up to date)", unchanged)
 	}
-	switch failed := count(plans, store.ApplyFailed, store.CutOff); {
+	switch failed := count(standing, store.ApplyFailed, store.CutOff); {
 	case failed > 0:
 		return j.status("apply", forge.Failure, fmt.Sprintf("%d/%d projects failed to apply.", failed, total))
 	case done < total:
@@ -77,40 +69,28 @@ func (j *job) applyStatus(plans []store.Plan) []message {
 	return j.status("apply", forge.Success, fmt.Sprintf("%d/%[1]d projects applied successfully%s.", total, mix))
 }
 
-// queuePlanStatuses sums up the pull request's plans. Before are those that
-// it had when the command began.
-func (j *job) queuePlanStatuses(ctx context.Context, before []store.Plan) error {
-	plans, err := j.Store.Plans(ctx, j.pull.PullRef)
+// queueApplyStatus ends an apply, and returns the plans that it went by.
+func (j *job) queueApplyStatus(ctx context.Context) ([]store.Plan, error) {
+	standing, err := j.standing(ctx)
 	if err != nil {
-		j.queueFailedPlanStatus(nil)
-		return err
+		j.outbox = append(j.outbox, j.status("apply", forge.Failure, "Apply failed.")...)
+		return nil, err
 	}
-	plans = j.current(plans)
-	if j.inv.targeted() && len(plans) == 0 {
-		// To pass over a target says nothing of what the pull request changes.
-		j.outbox = append(j.outbox, j.planStatus(nil)...)
-		return nil
-	}
-	j.outbox = append(j.outbox, j.planStatus(plans)...)
-
-	// Changes post no apply status, unless that would leave an earlier one,
-	// perhaps a success, standing for them.
-	stale := count(j.current(before), store.Applied, store.NoChanges, store.ApplyFailed, store.CutOff) > 0
-	if stale || j.Replies.PendingApply || count(plans, store.Applied, store.NoChanges) == len(plans) {
-		j.outbox = append(j.outbox, j.applyStatus(plans)...)
-	}
-	if !j.failed && (!j.auto() || len(plans) == 0) {
-		j.outbox = append(j.outbox, j.status("policy_check", forge.Success, "0/0 projects had policies checked successfully.")...)
-	}
-	return nil
+	j.outbox = append(j.outbox, j.applyStatus(standing)...)
+	return standing, nil
 }
 
-// queueFailedPlanStatus ends a plan that got to no project. A mistyped target
-// leaves the status as the standing plans have it.
-func (j *job) queueFailedPlanStatus(standing []store.Plan) {
-	if j.inv.targeted() && len(j.current(standing)) > 0 {
-		j.outbox = append(j.outbox, j.planStatus(standing)...)
-		return
+// queuePlanStatuses sums up the pull request's plans.
+func (j *job) queuePlanStatuses(ctx context.Context, standing []store.Plan) {
+	// Changes post no apply status, unless that would leave an earlier one,
+	// perhaps a success, standing for them. It goes first, so that the two are
+	// never green together by mistake.
+	earlier, err := j.Store.HasSent(ctx, j.pull.Repo, statusTopic(j.pull.HeadCommit, j.Replies.StatusName+"/apply"))
+	if earlier || err != nil || j.Replies.PendingApply || count(standing, store.Applied, store.NoChanges) == len(standing) {
+		j.outbox = append(j.outbox, j.applyStatus(standing)...)
 	}
-	j.outbox = append(j.outbox, j.status("plan", forge.Failure, "Plan failed.")...)
+	j.outbox = append(j.outbox, j.planStatus(standing)...)
+	if !j.failed && (!j.auto() || len(standing) == 0) {
+		j.outbox = append(j.outbox, j.status("policy_check", forge.Success, "0/0 projects had policies checked successfully.")...)
+	}
 }

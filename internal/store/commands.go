@@ -26,6 +26,9 @@ type Command struct {
 type Answer struct {
 	Messages []Message
 	Result   []byte // kept with the command
+	// Silent is set if the command has a result that is to get no comment.
+	// Its plans then count as shown at once.
+	Silent bool
 	// Then, if not nil, runs once the answer is stored, and before the pull
 	// request's next command.
 	Then func()
@@ -116,12 +119,11 @@ func (s *Store) finish(ctx context.Context, l line, id int64, a Answer) error {
 		if _, err := tx.ExecContext(ctx, `UPDATE commands SET finished_at = $1, result = $2 WHERE id = $3`, now(), a.Result, id); err != nil {
 			return err
 		}
-		for _, m := range a.Messages {
-			if m.Shows != 0 {
-				return s.queue(ctx, tx, l, a.Messages)
+		if a.Silent {
+			if err := markShown(ctx, tx, id, now()); err != nil {
+				return err
 			}
 		}
-		// With no comment to wait for, its plans are as shown as they will be.
-		return errors.Join(markShown(ctx, tx, id, now()), s.queue(ctx, tx, l, a.Messages))
+		return s.queue(ctx, tx, l, a.Messages)
 	})
 }

@@ -45,14 +45,18 @@ func (s *Store) Send(ctx context.Context, pull forge.PullRef, messages ...Messag
 	})
 }
 
+// HasSent reports whether any of a repository's pull requests has had a
+// message on a topic, within the retention.
+func (s *Store) HasSent(ctx context.Context, repo forge.Repo, topic string) (sent bool, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM topics WHERE repo = $1 AND topic = $2)`, repoKey(repo), topic).Scan(&sent)
+	return sent, err
+}
+
 func (s *Store) queue(ctx context.Context, tx *sql.Tx, l line, messages []Message) error {
 	woken := map[Lane]bool{}
 	for _, m := range messages {
-		if m.Topic != "" {
-			if _, err := tx.ExecContext(ctx, `DELETE FROM messages WHERE repo = $1 AND pull = $2 AND lane = $3 AND topic = $4`,
-				l.Repo, l.Pull, m.Lane, m.Topic); err != nil {
-				return err
-			}
+		if err := claimTopic(ctx, tx, l, m); err != nil {
+			return err
 		}
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO messages (repo, pull, lane, topic, payload, shows, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
@@ -67,6 +71,21 @@ func (s *Store) queue(ctx context.Context, tx *sql.Tx, l line, messages []Messag
 		}
 	}
 	return nil
+}
+
+// claimTopic records a message's topic, and drops what still waits on it.
+func claimTopic(ctx context.Context, tx *sql.Tx, l line, m Message) error {
+	if m.Topic == "" {
+		return nil
+	}
+	if _, err := tx.ExecContext(ctx, `DELETE FROM messages WHERE repo = $1 AND pull = $2 AND lane = $3 AND topic = $4`,
+		l.Repo, l.Pull, m.Lane, m.Topic); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO topics (repo, topic, sent_at) VALUES ($1, $2, $3) ON CONFLICT (repo, topic) DO UPDATE SET sent_at = $3`,
+		l.Repo, m.Topic, now())
+	return err
 }
 
 // postMessages posts a lane's messages until none is left or one must wait.

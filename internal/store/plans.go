@@ -21,6 +21,7 @@ const (
 	PlanFailed  PlanState = "plan_failed"
 	Planned     PlanState = "planned"
 	NoChanges   PlanState = "no_changes"
+	Discarded   PlanState = "discarded"
 	Applying    PlanState = "applying"
 	ApplyFailed PlanState = "apply_failed"
 	Applied     PlanState = "applied"
@@ -35,7 +36,8 @@ type Plan struct {
 	config.Key
 	State   PlanState
 	Command int64
-	ShownAt time.Time // zero until its comment is posted
+	ShownBy int64     // the last command to make or apply it; SavePlan takes Command
+	ShownAt time.Time // zero until that one's comment is posted
 
 	HeadCommit string
 	BaseBranch string
@@ -88,11 +90,11 @@ func (s *Store) SavePlan(ctx context.Context, pull forge.PullRef, p Plan, sealed
 // Plans lists a pull request's plans.
 func (s *Store) Plans(ctx context.Context, pull forge.PullRef) ([]Plan, error) {
 	rows, err := s.db.QueryContext(ctx, `
-		SELECT dir, workspace, name, state, command, shown_at, head_commit, base_branch, base_commit, tree_commit, workflow, tool
+		SELECT dir, workspace, name, state, command, shown_by, shown_at, head_commit, base_branch, base_commit, tree_commit, workflow, tool
 		FROM plans WHERE repo = $1 AND pull = $2 ORDER BY dir, workspace, name`, repoKey(pull.Repo), pull.Number)
 	return collect(rows, err, func(r *sql.Rows, p *Plan) error {
 		var shown int64
-		err := r.Scan(&p.Dir, &p.Workspace, &p.Name, &p.State, &p.Command, &shown,
+		err := r.Scan(&p.Dir, &p.Workspace, &p.Name, &p.State, &p.Command, &p.ShownBy, &shown,
 			&p.HeadCommit, &p.BaseBranch, &p.BaseCommit, &p.TreeCommit, &p.Workflow, &p.Tool)
 		if shown != 0 {
 			p.ShownAt = time.UnixMicro(shown)
@@ -145,10 +147,18 @@ func (s *Store) DeletePlans(ctx context.Context, pull forge.PullRef) error {
 	return err
 }
 
-// DiscardPlans marks the plans that wait for an apply as failed.
+// DeleteStalePlans deletes the plans of another head commit or base branch.
+func (s *Store) DeleteStalePlans(ctx context.Context, pull forge.Pull) error {
+	_, err := s.db.ExecContext(ctx, `DELETE FROM plans WHERE repo = $1 AND pull = $2 AND (head_commit <> $3 OR base_branch <> $4)`,
+		repoKey(pull.Repo), pull.Number, pull.HeadCommit, pull.BaseBranch)
+	return err
+}
+
+// DiscardPlans empties the plans that could be applied. Their records stay, to
+// tell that those projects have not been.
 func (s *Store) DiscardPlans(ctx context.Context, pull forge.PullRef) error {
-	_, err := s.db.ExecContext(ctx, `UPDATE plans SET state = $3, masks = NULL, file = NULL WHERE repo = $1 AND pull = $2 AND state <> $4`,
-		repoKey(pull.Repo), pull.Number, PlanFailed, Applied)
+	_, err := s.db.ExecContext(ctx, `UPDATE plans SET state = $3, masks = NULL, file = NULL WHERE repo = $1 AND pull = $2 AND state IN ($4, $5, $6)`,
+		repoKey(pull.Repo), pull.Number, Discarded, Planned, NoChanges, ApplyFailed)
 	return err
 }
 

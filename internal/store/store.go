@@ -38,7 +38,7 @@ type Config struct {
 	Dir       string
 	KeyFile   string        // "" keeps a key in Dir
 	Workers   int           // commands that may run at once
-	Retention time.Duration // for finished commands
+	Retention time.Duration // for finished commands, and topics
 	Log       *slog.Logger
 }
 

@@ -131,7 +131,7 @@ func TestLocks(t *testing.T) {
 
 func samplePlan() (Plan, Sealed) {
 	return Plan{
-			Key: config.Key{Dir: "app", Workspace: "prod", Name: "app"}, State: Planned, Command: 1,
+			Key: config.Key{Dir: "app", Workspace: "prod", Name: "app"}, State: Planned, Command: 1, ShownBy: 1,
 			HeadCommit: "head", BaseBranch: "main", BaseCommit: "base", TreeCommit: "tree", Workflow: "workflow", Tool: "terraform 1.9.0",
 		},
 		Sealed{File: []byte("the hidden plan"), Masks: []redact.Secret{{Name: "A", Value: "the hidden value"}}}

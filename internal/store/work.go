@@ -32,7 +32,7 @@ type line struct {
 
 func (line) Kind() string { return "line" }
 
-// sweep is the job that deletes old commands.
+// sweep is the job that deletes old commands and topics.
 type sweep struct{}
 
 func (sweep) Kind() string { return "sweep" }
@@ -54,8 +54,10 @@ func (s *Store) makeQueue() (err error) {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[line]) error { return s.serve(ctx, job.Args) }))
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[sweep]) error {
-		_, err := s.db.ExecContext(ctx, `DELETE FROM commands WHERE finished_at < $1`, time.Now().Add(-s.config.Retention).UnixMicro())
-		return err
+		limit := time.Now().Add(-s.config.Retention).UnixMicro()
+		_, commandsErr := s.db.ExecContext(ctx, `DELETE FROM commands WHERE finished_at < $1`, limit)
+		_, topicsErr := s.db.ExecContext(ctx, `DELETE FROM topics WHERE sent_at < $1`, limit)
+		return errors.Join(commandsErr, topicsErr)
 	}))
 	s.river, err = river.NewClient(riversqlite.New(s.db), &river.Config{
 		Workers:       workers,

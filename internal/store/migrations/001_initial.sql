@@ -33,6 +33,14 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_lane ON messages (repo, pull, lane, id);
 
+-- The topics that messages have had, whether posted yet or not.
+CREATE TABLE topics (
+    repo    TEXT    NOT NULL,
+    topic   TEXT    NOT NULL,
+    sent_at INTEGER NOT NULL,
+    PRIMARY KEY (repo, topic)
+);
+
 CREATE TABLE plans (
     repo        TEXT    NOT NULL,
     pull        INTEGER NOT NULL,
