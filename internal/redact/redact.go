@@ -2,7 +2,6 @@
 package redact
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 )
@@ -59,99 +58,9 @@ func (s *Set) Mask(text string) string {
 	return out.String()
 }
 
-// matcher finds patterns by their first MinLength bytes. A bit per hash of
-// those turns nearly every position away with one multiplication.
-type matcher struct {
-	filter   [1 << filterBits / 64]uint64
-	patterns map[uint64][]pattern // longest first
-	openings map[string]bool      // every pattern's prefixes below MinLength
-}
-
-const filterBits = 18
-
-type pattern struct {
-	text  string // folded
-	label string
-}
-
 func (s *Set) compile() *matcher {
-	if s.matcher != nil {
-		return s.matcher
+	if s.matcher == nil {
+		s.matcher = newMatcher(s.secrets)
 	}
-	m := &matcher{patterns: map[uint64][]pattern{}, openings: map[string]bool{}}
-	seen := map[string]bool{}
-	for _, secret := range s.secrets {
-		label := "[masked:" + secret.Name + "]"
-		for _, form := range forms(secret.Value) {
-			if trimmed := strings.TrimSpace(form); len(trimmed) >= MinLength {
-				form = trimmed // so that a mask does not swallow the line break after it
-			}
-			folded := appendFolded(nil, []byte(form))
-			if len(folded) < MinLength || seen[string(folded)] {
-				continue
-			}
-			p, k := pattern{string(folded), label}, key(folded)
-			seen[p.text] = true
-			m.patterns[k] = append(m.patterns[k], p)
-			m.filter[hash(k)/64] |= 1 << (hash(k) % 64)
-			for n := 1; n < MinLength; n++ {
-				m.openings[p.text[:n]] = true
-			}
-		}
-	}
-	for _, list := range m.patterns {
-		slices.SortStableFunc(list, func(a, b pattern) int { return len(b.text) - len(a.text) })
-	}
-	s.matcher = m
-	return m
-}
-
-func key(b []byte) uint64 {
-	return uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint16(b[4:]))<<32
-}
-
-func hash(key uint64) uint64 { return key * 0x9e3779b97f4a7c15 >> (64 - filterBits) }
-
-// next finds the first position from i on where a pattern starts, and the
-// longest pattern there. If more text is to come and could decide a match, it
-// returns that position with no pattern; if nothing can match, len(text).
-func (m *matcher) next(text []byte, i int, more bool) (int, *pattern) {
-	for ; i+MinLength <= len(text); i++ {
-		k := key(text[i:])
-		if h := hash(k); m.filter[h/64]&(1<<(h%64)) == 0 {
-			continue
-		}
-		rest, candidates := text[i:], m.patterns[k]
-		for j := range candidates {
-			p := &candidates[j]
-			if n := min(len(rest), len(p.text)); string(rest[:n]) == p.text[:n] {
-				if n == len(p.text) {
-					return i, p
-				}
-				if more {
-					return i, nil
-				}
-			}
-		}
-	}
-	for ; more && i < len(text); i++ {
-		if m.openings[string(text[i:])] {
-			return i, nil
-		}
-	}
-	return len(text), nil
-}
-
-// appendFolded appends src with line breaks and tabs turned into spaces.
-// Matching folded text finds a passphrase that Terraform wrapped in an error,
-// and a key that an unquoted echo put on one line.
-func appendFolded(dst, src []byte) []byte {
-	dst = append(dst, src...)
-	tail := dst[len(dst)-len(src):]
-	for i, c := range tail {
-		if c == '\n' || c == '\t' {
-			tail[i] = ' '
-		}
-	}
-	return dst
+	return s.matcher
 }

@@ -55,13 +55,18 @@ func TestMask(t *testing.T) {
 		"self overlap":     {[]string{"ababab"}, "ababababab!", "[masked:A]!"},
 		"indented lines":   {[]string{"line-one\r\nline-two\n"}, "  line-one\n  line-two", "  [masked:A]\n  [masked:A]"},
 		"wrapped":          {[]string{"red fox ran far"}, "is red fox\nran far.", "is [masked:A]."},
-		"colour inside":    {[]string{"hunter22"}, "\x1b[1mhun\x1b[0;31mter22\x1b[0m!", "[masked:A]!"},
-		"URL":              {[]string{"p@ss w/rd"}, "p%40ss+w%2Frd p%40ss%20w%2Frd", "[masked:A] [masked:A]"},
-		"JSON":             {[]string{"a<b\"ä\\c"}, `a<b\"ä\\c a\u003cb\"ä\\c a<b\"\u00e4\\c`, "[masked:A] [masked:A] [masked:A]"},
-		"HCL":              {[]string{`x${y}"z`}, `"x$${y}\"z"`, `"[masked:A]"`},
-		"inside JSON":      {[]string{`{"password":"in\"side"}`}, `password = "in\"side"`, `password = "[masked:A]"`},
-		"inside HCL":       {[]string{`{ key = "inside" }`}, `"key" = "inside"`, `"key" = "[masked:A]"`},
-		"mask is not text": {[]string{"hunter22", "masked"}, "hunter22", "[masked:A]"},
+		"wrapped in a box": {[]string{"red fox ran far off"}, "│ is red fox\n\x1b[31m│\x1b[0m ran\n│ far off.\n│ red fox\n│ sat", "│ is [masked:A].\n│ red fox\n│ sat"},
+		"wrapped by Terragrunt": {[]string{"Server=db;User 1D=app;Key=k"},
+			"10:00 STDERR tofu: │ Server=db;User\n10:00 STDOUT tofu: \n10:00 STDERR tofu: │ 1D=app;Key=k.", "10:00 STDERR tofu: │ [masked:A]."},
+		"folded by yamlencode": {[]string{"User ID=app;Pool Size=5"}, "  + \"dsn\": \"User ID=app;Pool\n  +   Size=5\"", "  + \"dsn\": \"[masked:A]\""},
+		"wrapped early":        {[]string{"Data Source=db"}, "│ is Data\n│ Source=db.", "│ is Data\n[masked:A]."},
+		"colour inside":        {[]string{"hunter22"}, "\x1b[1mhun\x1b[0;31mter22\x1b[0m!", "[masked:A]!"},
+		"URL":                  {[]string{"p@ss w/rd"}, "p%40ss+w%2Frd p%40ss%20w%2Frd", "[masked:A] [masked:A]"},
+		"JSON":                 {[]string{"a<b\"ä\\c"}, `a<b\"ä\\c a\u003cb\"ä\\c a<b\"\u00e4\\c`, "[masked:A] [masked:A] [masked:A]"},
+		"HCL":                  {[]string{`x${y}"z`}, `"x$${y}\"z"`, `"[masked:A]"`},
+		"inside JSON":          {[]string{`{"password":"in\"side"}`}, `password = "in\"side"`, `password = "[masked:A]"`},
+		"inside HCL":           {[]string{`{ key = "inside" }`}, `"key" = "inside"`, `"key" = "[masked:A]"`},
+		"mask is not text":     {[]string{"hunter22", "masked"}, "hunter22", "[masked:A]"},
 	} {
 		t.Run(name, func(t *testing.T) { checkEverySplit(t, set(tt.secrets...), tt.text, tt.want) })
 	}
@@ -139,6 +144,7 @@ func TestProperties(t *testing.T) {
 func FuzzWriter(f *testing.F) {
 	f.Add("abcdefgh", "efgh\nijkl", "abcdefgh\nijkl")
 	f.Add(`{"k":"inside"}`, "\x1b[1mbold!!", "ins\x1b[0mide bold!!")
+	f.Add("abc def ghi", "abcdef ghi", "abcdef\n> │ ghi abc\n│ def ghi")
 	f.Fuzz(func(t *testing.T, a, b, text string) { checkProperties(t, a, b, text+a+text+b) })
 }
 

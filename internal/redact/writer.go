@@ -38,27 +38,27 @@ func (w *Writer) Close() error { return w.drain(false) }
 
 func (w *Writer) drain(more bool) error {
 	w.out = w.out[:0]
-	at, match := w.matcher.next(w.folded, 0, more)
+	m := w.matcher.next(w.held, w.folded, 0, more)
 	for {
-		if at > w.covered {
-			w.out = append(w.out, w.held[w.covered:at]...)
-			w.covered = at
+		if m.start > w.covered {
+			w.out = append(w.out, w.held[w.covered:m.start]...)
+			w.covered = m.start
 		}
-		if match == nil {
+		if m.label == "" {
 			break
 		}
-		if end := at + len(match.text); end > w.covered {
+		if m.end > w.covered {
 			// Overlapping forms of one secret share a mask.
-			if at == w.covered || match.label != w.label {
-				w.out = append(w.out, match.label...)
+			if m.start == w.covered || m.label != w.label {
+				w.out = append(w.out, m.label...)
 			}
-			w.covered, w.label = end, match.label
+			w.covered, w.label = m.end, m.label
 		}
-		at, match = w.matcher.next(w.folded, at+1, more)
+		m = w.matcher.next(w.held, w.folded, m.start+1, more)
 	}
-	w.held = append(w.held[:0], w.held[at:]...)
-	w.folded = append(w.folded[:0], w.folded[at:]...)
-	w.covered -= at
+	w.held = append(w.held[:0], w.held[m.start:]...)
+	w.folded = append(w.folded[:0], w.folded[m.start:]...)
+	w.covered -= m.start
 	if len(w.out) == 0 {
 		return nil
 	}
