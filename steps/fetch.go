@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/sluice-tf/sluice/envparse"
@@ -17,6 +16,7 @@ import (
 // masked as it streams, since the values are known only when it ends.
 type printed struct {
 	stdout, stderr string
+	failed         bool // the command did, and not the reading of its output
 }
 
 func (s shell) fetch(ctx context.Context, p *Project, env workflow.Env, command string) (printed, error) {
@@ -26,7 +26,7 @@ func (s shell) fetch(ctx context.Context, p *Project, env workflow.Env, command 
 	if stdout.full {
 		err = errors.New("it printed over 4 MiB; pass large values as files")
 	}
-	out := printed{string(stdout.data), string(stderr.data)}
+	out := printed{string(stdout.data), string(stderr.data), err != nil}
 	if stderr.full {
 		// Half a secret would not be masked, so only whole lines are kept.
 		out.stderr = out.stderr[:strings.LastIndexByte(out.stderr, '\n')+1] + "[the rest of stderr is cut]\n"
@@ -63,7 +63,10 @@ func (out printed) failure(p *Project, sensitive bool, report string) workflow.O
 			masks.Add(redact.Secret{Name: "value", Value: value})
 		}
 	}
-	if strings.TrimSpace(shown+report) == "" && strings.TrimSpace(out.stdout) != "" {
+	if report != "" && shown != "" {
+		shown = strings.TrimSuffix(shown, "\n") + "\n"
+	}
+	if out.failed && strings.TrimSpace(shown+report) == "" && strings.TrimSpace(out.stdout) != "" {
 		outcome.Notes = append(outcome.Notes, "This step's stdout is never shown. A script explains a failure on stderr.")
 	}
 	outcome.Output, _ = capture(masks, func(w io.Writer) error {
@@ -95,27 +98,3 @@ func possibleValues(stdout, report string) []string {
 }
 
 func unquoted(s string) string { return strings.Trim(strings.TrimSpace(s), `"'`) }
-
-// withoutTrace removes the lines of `set -x`, which show a secret before it
-// has reached stdout, and returns the values that they assign.
-func withoutTrace(stderr string) (rest string, assigned []string) {
-	var (
-		trace      = regexp.MustCompile(`^\++ `)
-		assignment = regexp.MustCompile(`(?s)^\++ (?:(?:export|local|readonly|declare) (?:-\w+ )?'?)?\w+=(.*)`)
-		kept       strings.Builder
-		inValue    bool // an assignment prints nothing, so what follows is more of its value
-	)
-	for line := range strings.Lines(stderr) {
-		switch match := assignment.FindStringSubmatch(line); {
-		case match != nil:
-			inValue, assigned = true, append(assigned, unquoted(match[1]))
-		case trace.MatchString(line):
-			inValue = false
-		case inValue:
-			assigned = append(assigned, unquoted(line))
-		default:
-			kept.WriteString(line)
-		}
-	}
-	return kept.String(), assigned
-}

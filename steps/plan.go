@@ -28,7 +28,7 @@ func (s *planStep) run(ctx context.Context, p *Project, env workflow.Env) (workf
 		}
 	}
 	outcome, err := p.terraform(env, func(cli terraform.CLI) error { return cli.Plan(ctx, p.Tree.Path(p.planFile()), args) })
-	outcome.Output = terraform.StripAdvice(terraform.StripRefreshing(outcome.Output))
+	outcome.Output = terraform.StripRefreshing(outcome.Output)
 	if err == nil && !p.exists(p.planFile()) {
 		err = errors.New("Terraform saved no plan to `$PLANFILE`; remove `-out` from the arguments")
 	}

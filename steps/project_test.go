@@ -126,12 +126,28 @@ func TestSteps(t *testing.T) {
 		"only":              {steps: `[multienv: {command: 'echo TF_VAR_a=1,PATH=hidden-value', only: ["TF_VAR_*"]}]`, want: []string{"may not set `PATH`", "!hidden"}},
 		"missing file":      {steps: `[multienv: {file: app.env}]`, want: []string{"app/app.env: no such file"}},
 		"file outside":      {files: files{"app/app.env": "->/etc/passwd"}, steps: `[multienv: {file: app.env}]`, want: []string{"leads out"}},
-		"bad file":          {files: files{"shared.env": "A=1\nhidden-value\n"}, steps: `[multienv: {file: ../shared.env}]`, want: []string{"`shared.env` cannot be read: line 2", "!hidden"}},
+		"bad file":          {files: files{"shared.env": "A=1\nhidden-value\n"}, steps: `[multienv: {file: ../shared.env}]`, want: []string{"`shared.env` cannot be read: line 2", "!hidden", "!stdout"}},
 		"message on stdout": {steps: `[multienv: echo hidden-value; false]`, want: []string{"explains a failure on stderr", "!hidden"}},
 		"envelope": {files: files{"app/out": `{"success":false,"errorMessage":"no vault kv-x","result":[{"name":"A","value":"hidden-value"}]}`},
 			steps: `[multienv: cat out; echo hidden-value >&2; false]`, want: []string{"no vault kv-x", "!hidden"}},
 		"traced value of several lines": {files: files{"app/key": "hidden-one\nhidden-two"},
 			steps: `[multienv: 'set -x; key=$(cat key); : "$key"; echo denied >&2; false']`, want: []string{"denied", "`set -x`", "!hidden"}},
+		"traced argument of several lines": {files: files{"app/key": "hidden-one\nhidden's two\nhidden-three"},
+			steps: `[multienv: {shell: bash, command: 'set -x; ls "$(cat key)" >/dev/null 2>&1 || echo "it''s denied" >&2; false'}]`, want: []string{"it's denied", "!hidden"}},
+		"traced element": {steps: `[multienv: {shell: bash, command: 'set -x; a[1]=hidden-one; b+=hidden-two; echo "bad ${a[1]} $b" >&2; false'}]`,
+			want: []string{"bad [masked:value] [masked:value]", "!hidden"}},
+		"apostrophe in a trace": {steps: `[multienv: 'set -x; echo "vault ''x'' isn''t there" >&2; false']`, want: []string{"vault 'x' isn't there"}},
+		"sh's own error":        {steps: `[multienv: 'set -x; key=hidden-value; : ${VAULT:?name a vault}']`, want: []string{"VAULT: name a vault", "!hidden"}},
+		"bash's own error":      {steps: `[multienv: {shell: bash, command: 'set -ux; key=hidden-value; : $VAULT'}]`, want: []string{"VAULT: unbound variable", "!hidden"}},
+		"report after stderr": {files: files{"app/out": `{"success":false,"errorMessage":"no vault"}`},
+			steps: `[multienv: cat out; printf signed-in >&2]`, want: []string{"signed-in\nno vault"}},
+		"secret wrapped in an error": {files: files{"app/app.env": "TF_VAR_a=Server=tcp:db.example,1433;Initial Catalog=app;User ID=app;Password=hidden;Connection Timeout=30", "app/main.tf": `
+variable "a" {
+  validation {
+    condition     = var.a == ""
+    error_message = "Cannot connect with ${var.a}."
+  }
+}`}, steps: `[multienv: {file: app.env}, run: terraform plan]`, want: []string{"│ Cannot connect with [masked:TF_VAR_a].", "!hidden"}},
 		"apply while planning": {steps: `[apply]`, want: []string{"nobody has seen"}},
 		"arguments": {files: files{"app/main.tf": "variable \"a\" {}\nvariable \"b\" {}\noutput \"o\" { value = \"<${var.a}|${var.b}>\" }", "app/env/default.tfvars": `b = "file"`},
 			steps: `[env: {name: A, value: "x 'y' *"}, init, plan: {extra_args: [-var, "a=${A} $5"]}, show, run: grep -c planned_values "$SHOWFILE"]`,

@@ -3,6 +3,7 @@ package steps
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -39,7 +40,7 @@ func readReferences(tree *worktree.Tree, dir, name string) ([]reference, error) 
 		return nil, fmt.Errorf("`%s` is not text; save it as UTF-8", file)
 	}
 	var refs []reference
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range regexp.MustCompile(`\r\n?|\n`).Split(text, -1) {
 		if at := strings.IndexByte(line, '#'); at == 0 || at > 0 && strings.ContainsRune(" \t", rune(line[at-1])) {
 			line = line[:at]
 		}

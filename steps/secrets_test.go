@@ -59,6 +59,7 @@ func TestReferenceFileAsPeopleSaveIt(t *testing.T) {
 		"the nearest":       {"KeyVault.ref": "kv-green", "app/KeyVault.ref": "kv-blue\n"},
 		"letter case":       {"app/KEYVAULT.Ref": "KV-Blue\n"},
 		"BOM and CRLF":      {"KeyVault.ref": "\ufeff# ours\r\n\r\nkv-blue\r\n"},
+		"CR":                {"KeyVault.ref": "# ours\rkv-blue\r"},
 		"UTF-16":            {"KeyVault.ref": utf16},
 		"blanks and quotes": {"KeyVault.ref": "\t\"kv-blue\"\u00a0 # prod\n'kv-blue'\n"},
 		"URL":               {"KeyVault.ref": strings.Replace(k.VaultURL(), "{name}", "kv-blue", 1) + "/\n"},
