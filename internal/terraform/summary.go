@@ -17,16 +17,17 @@ type Summary struct {
 }
 
 // Summarize reads the output of Terraform, or of Terragrunt around it. If it
-// holds several plans, their counts are added.
+// holds several plans or applies, their counts are added.
 func Summarize(output string) Summary {
 	var (
 		terragrunt = regexp.MustCompile(`^[\d:.]+ STDOUT (?:\[[^\]]*\] )?\S+: `)
 		doomed     = regexp.MustCompile(`^  # (.+?)(?: \(deposed object \w+\))? (will be destroyed|(?:is tainted, so (?:it )?)?must be replaced|will be replaced)`)
-		count      = regexp.MustCompile(`(\d+) to (\w+)`)
+		count      = regexp.MustCompile(`\b(\d+) ((?:to )?(?:\w|\[masked:[^\]]*\])+)`)
+		// Found by its place, since a variable whose value is "destroy" masks the word.
+		destroys = regexp.MustCompile(`to add, [^,]+, (\d+) to `)
 
 		s                  Summary
-		verbs              []string
-		totals             = map[string]int{}
+		planned, applied   tally
 		outputs, unchanged bool
 	)
 	for line := range strings.Lines(output) {
@@ -35,15 +36,13 @@ func Summarize(output string) Summary {
 		}
 		switch {
 		case strings.HasPrefix(line, "Plan: "):
-			for _, match := range count.FindAllStringSubmatch(line, -1) {
-				if _, seen := totals[match[2]]; !seen {
-					verbs = append(verbs, match[2])
-				}
+			planned.add(line, count)
+			if match := destroys.FindStringSubmatch(line); match != nil {
 				n, _ := strconv.Atoi(match[1])
-				totals[match[2]] += n
+				s.Destroys += n
 			}
 		case strings.HasPrefix(line, "Apply complete!"), strings.HasPrefix(line, "Destroy complete!"):
-			s.Line = line
+			applied.add(line, count)
 		case strings.HasPrefix(line, "No changes. "):
 			unchanged = true
 		case line == "Changes to Outputs:":
@@ -56,20 +55,46 @@ func Summarize(output string) Summary {
 			}
 		}
 	}
-	s.Destroys = totals["destroy"]
 	switch {
-	case s.Line != "":
-	case len(verbs) > 0:
-		for i, verb := range verbs {
-			verbs[i] = strconv.Itoa(totals[verb]) + " to " + verb
-		}
-		s.Line = "Plan: " + strings.Join(verbs, ", ") + "."
+	case applied.lead != "":
+		s.Line = applied.String()
+	case planned.lead != "":
+		s.Line = planned.String()
 	case outputs:
 		s.Line = "Plan: only outputs change."
 	case unchanged:
 		s.Line, s.NoChanges = "No changes. Your infrastructure matches the configuration.", true
 	}
 	return s
+}
+
+// tally adds up lines such as "Plan: 1 to add, 2 to change."
+type tally struct {
+	lead   string // the text before the first count
+	labels []string
+	totals map[string]int
+}
+
+func (t *tally) add(line string, count *regexp.Regexp) {
+	for _, match := range count.FindAllStringSubmatch(line, -1) {
+		if t.totals == nil {
+			t.lead, _, _ = strings.Cut(line, match[0])
+			t.totals = map[string]int{}
+		}
+		if _, seen := t.totals[match[2]]; !seen {
+			t.labels = append(t.labels, match[2])
+		}
+		n, _ := strconv.Atoi(match[1])
+		t.totals[match[2]] += n
+	}
+}
+
+func (t *tally) String() string {
+	var counts []string
+	for _, label := range t.labels {
+		counts = append(counts, strconv.Itoa(t.totals[label])+" "+label)
+	}
+	return t.lead + strings.Join(counts, ", ") + "."
 }
 
 // StripRefreshing drops the progress lines that Terraform prints before a plan.
@@ -82,13 +107,4 @@ func StripRefreshing(output string) string {
 		}
 	}
 	return kept.String()
-}
-
-// StripAdvice drops the closing advice to run `terraform apply` on a saved
-// plan, which in a pull request would mislead.
-func StripAdvice(output string) string {
-	if at := strings.LastIndex(output, "\nSaved the plan to:"); at >= 0 && strings.Count(output[at:], "\n") < 10 {
-		return strings.TrimRight(output[:at], "─-\n") + "\n"
-	}
-	return output
 }

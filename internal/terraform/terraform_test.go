@@ -70,10 +70,13 @@ func TestSummarize(t *testing.T) {
 		},
 		"10:00:00.123 STDOUT [a] tofu: Plan: 1 to add, 0 to change, 0 to destroy.\n10:00:00.124 STDOUT [b] tofu: No changes. Fine.\n" +
 			"10:00:00.125 STDOUT [c] tofu: Plan: 2 to add, 1 to change, 0 to destroy.\n": {Line: "Plan: 3 to add, 1 to change, 0 to destroy."},
-		"Changes to Outputs:\n  + a = 1\n":      {Line: "Plan: only outputs change."},
-		"No changes. Infrastructure is fine.":   {Line: "No changes. Your infrastructure matches the configuration.", NoChanges: true},
-		"Apply complete! Resources: 1 added.\n": {Line: "Apply complete! Resources: 1 added."},
-		"hello":                                 {},
+		"10:00:00.123 STDOUT [a] tofu: Apply complete! Resources: 4 added, 0 changed, 1 destroyed.\n" +
+			"10:00:00.124 STDOUT [b] tofu: Apply complete! Resources: 1 added, 2 changed, 0 destroyed.\n": {Line: "Apply complete! Resources: 5 added, 2 changed, 1 destroyed."},
+		"Plan: 0 to add, 1 to change, 2 to [masked:ACTION], 3 to forget.\n": {Line: "Plan: 0 to add, 1 to change, 2 to [masked:ACTION], 3 to forget.", Destroys: 2},
+		"Changes to Outputs:\n  + a = 1\n":                                  {Line: "Plan: only outputs change."},
+		"No changes. Infrastructure is fine.":                               {Line: "No changes. Your infrastructure matches the configuration.", NoChanges: true},
+		"Apply complete! Resources: 1 added.\n":                             {Line: "Apply complete! Resources: 1 added."},
+		"hello":                                                             {},
 	} {
 		if diff := cmp.Diff(want, terraform.Summarize(output)); diff != "" {
 			t.Errorf("%q: %s", output, diff)
