@@ -65,11 +65,16 @@ func (s *scanner) dotenvStatement() (name, raw string, err error) {
 		return "", "", s.fail(start, &Error{Name: name, Cause: "a dotenv name cannot hold a dash", Fix: "use _, or set `format: lines`"})
 	}
 	s.pos += separator + 1
+	afterSeparator := s.pos
 	s.skip(dotenvBlanks)
+	isComment := s.pos > afterSeparator && strings.HasPrefix(s.rest(), "#")
 
 	if !s.atQuote() {
 		if raw = s.takeLine(); strings.Contains(raw, "\r") {
 			return "", "", s.fail(start, strayReturn(name))
+		}
+		if isComment { // godotenv would take it for the value
+			raw = ""
 		}
 		return name, raw, nil
 	}

@@ -67,7 +67,7 @@ func afterQuote(name string) *Error {
 	return &Error{
 		Name:  name,
 		Cause: "there is text after the closing quote",
-		Fix:   "put the whole value inside the quotes, or set `format: lines` if the quotes are part of it",
+		Fix:   "put the whole value inside the quotes and nothing else on the line, or set `format: lines` if the quotes are part of it",
 	}
 }
 

@@ -81,7 +81,9 @@ func (s *scanner) take(prefix string) bool {
 // reports whether any text is left.
 func (s *scanner) nextStatement() bool {
 	for s.skip(blanks + "\r\n"); s.take("#"); s.skip(blanks + "\r\n") {
-		s.takeLine()
+		// A lone CR ends it too, or it would hide a whole file with such line ends.
+		comment, _, _ := strings.Cut(s.restOfLine(), "\r")
+		s.pos += len(comment)
 	}
 	return s.pos < len(s.text)
 }
