@@ -30,6 +30,8 @@ func TestReport(t *testing.T) {
 	named.Name, named.Workspace = "app", "prod"
 	broken := project("broken", "Error: boom\n", errors.New("exit status 1"))
 	broken.Steps[0].Output = "from an earlier step"
+	halfApplied := project("db", "Error: quota\n", errors.New("exit status 1"))
+	halfApplied.Steps[1].Stage, halfApplied.Steps[1].Kind = "apply", "apply"
 	locked := Project{Key: config.Key{Dir: "a b", Workspace: "w"}, Err: errors.New("it is locked")}
 
 	r := NewRenderer(Style{Wake: "atlantis"})
@@ -38,6 +40,7 @@ func TestReport(t *testing.T) {
 		NewRenderer(Style{Wake: "infra", NoFolding: true, DiffMarks: true, HideUnchanged: true}).
 			Report(Report{Command: "plan", Projects: []Project{project("db", "      ~ a = 1\n"+destroys, nil), named}, Notes: []string{"A note."}}),
 		r.Report(Report{Command: "apply", Projects: []Project{project(".", "", nil)}}),
+		r.Report(Report{Command: "apply", Projects: []Project{halfApplied}}),
 		r.Notice(Notice{Title: "Unlocked.", Text: "These:", Locks: []config.Key{named.Key}}),
 	}, "\n========\n\n")
 	if os.Getenv("UPDATE") != "" {
