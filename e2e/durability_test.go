@@ -108,3 +108,15 @@ workflows:
 	p.say("atlantis apply").expect("step 1 of apply, `apply`", "timed out after 8s", "Interrupt received")
 	s.untilGone(s.untilWritten("shared/pid"))
 }
+
+func TestAutomergeWaitsForTheResultComment(t *testing.T) {
+	t.Parallel()
+	world := github(t)
+	s := (&site{world: world, repos: scripted, flags: []string{"--automerge"}}).start(t)
+	p := s.open(s.repo("blue", nil), "work", files{"main.tf": ""})
+	p.expect("planned")
+	world.Fail(http.MethodPost, "/comments", http.StatusBadGateway, 2, false)
+	p.say("atlantis apply")
+	s.until("it is merged", func() bool { return must(world.Merged(p.Ref))(t) })
+	contains(t, strings.Join(must(world.Replies(p.Ref))(t), ""), "will now be merged")
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,6 +127,9 @@ func (s *Service) Post(ctx context.Context, stored store.Message) error {
 	case m.Comment != nil:
 		return postComment(ctx, host, m.Pull, *m.Comment, stored.Attempt > 1)
 	case m.Merge != nil:
+		if waiting, _ := s.Store.Unposted(ctx, m.Pull, store.Comments); waiting {
+			return &forge.APIError{Op: "merge", Err: errors.New("the apply's result is not posted yet")} // so it is tried again
+		}
 		return s.merge(ctx, host, m.Pull, *m.Merge)
 	case m.React != nil:
 		err = host.React(ctx, m.Pull, m.React.CommentID, m.React.Emoji)

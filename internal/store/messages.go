@@ -45,6 +45,13 @@ func (s *Store) Send(ctx context.Context, pull forge.PullRef, messages ...Messag
 	})
 }
 
+// Unposted reports whether a pull request's lane has a message waiting.
+func (s *Store) Unposted(ctx context.Context, pull forge.PullRef, lane Lane) (waiting bool, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM messages WHERE repo = $1 AND pull = $2 AND lane = $3)`,
+		repoKey(pull.Repo), pull.Number, lane).Scan(&waiting)
+	return waiting, err
+}
+
 // HasSent reports whether any of a repository's pull requests has had a
 // message on a topic, within the retention.
 func (s *Store) HasSent(ctx context.Context, repo forge.Repo, topic string) (sent bool, err error) {
