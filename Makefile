@@ -9,7 +9,7 @@ build:
 # KEEP=1 leaves Gitea and Sluice up, to try them in a browser.
 demo: build
 	@scripts/tools.sh git terraform gitea
-	@go run ./scripts/demo $(if $(KEEP),-keep) bin/sluice
+	@CGO_ENABLED=0 go run ./scripts/demo $(if $(KEEP),-keep) bin/sluice
 
 # RACE=1 turns the race detector on, in the server under test too.
 # Nothing is cached, since go test cannot see what the end-to-end tests build.

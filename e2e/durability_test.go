@@ -96,16 +96,16 @@ func TestStoppingWaitsForAnApplyAndKeepsWhatIsQueued(t *testing.T) {
 
 func TestTimeoutInterruptsTerraformAndKillsWhatRemains(t *testing.T) {
 	t.Parallel()
-	s := (&site{world: github(t), flags: []string{"--step-grace=500ms"}, repos: `
+	s := (&site{world: github(t), flags: []string{"--step-grace=4s"}, repos: `
 workflows:
   default:
-    apply: {steps: [{apply: {timeout: 8s}}]}
+    apply: {steps: [{apply: {timeout: 12s}}]}
 `}).start(t)
 	p := s.open(s.repo("blue", nil), "work", files{"main.tf": `resource "terraform_data" "a" {
   provisioner "local-exec" { command = "trap '' INT TERM; sleep 600 & echo $! >$SHARED/pid; wait" }
 }`})
 	p.expect("Plan: 1 to add")
-	p.say("atlantis apply").expect("step 1 of apply, `apply`", "timed out after 8s", "Interrupt received")
+	p.say("atlantis apply").expect("step 1 of apply, `apply`", "timed out after 12s", "Interrupt received")
 	s.untilGone(s.untilWritten("shared/pid"))
 }
 

@@ -185,7 +185,8 @@ workflows:
 
 func TestTerragruntProviderAndGitModuleUnderTheSandbox(t *testing.T) {
 	t.Parallel()
-	s := (&site{world: github(t), flags: []string{"--write-git-creds"}, repos: `
+	// The data folder is the default one, inside the HOME that steps are offered.
+	s := (&site{world: github(t), flags: []string{"--write-git-creds", "--data-dir=~/.atlantis"}, repos: `
 workflows:
   default:
     plan:
