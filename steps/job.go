@@ -51,6 +51,12 @@ func facts(pairs ...string) []workflow.Variable {
 	return vars
 }
 
+// stated returns the facts and what `env` steps set, as they were before any
+// variable of a team's replaced them.
+func stated(env workflow.Env) []workflow.Variable {
+	return env.Without(func(v workflow.Variable) bool { return v.Origin == workflow.Inherited || v.Origin == workflow.Fetched }).Variables()
+}
+
 // commentArgs puts a backslash before every character, as Atlantis does, so
 // that even a script that evals the variable runs none of it.
 func commentArgs(args []string) string {

@@ -18,8 +18,8 @@ import (
 	"github.com/sluice-tf/sluice/workflow"
 )
 
-// MaxPlanSize bounds a plan file, in bytes.
-const MaxPlanSize = 256 << 20
+// maxPlanSize bounds a plan file, in bytes.
+const maxPlanSize = 256 << 20
 
 // Project is a folder and workspace in which a Job runs a workflow, once.
 type Project struct {
@@ -60,7 +60,7 @@ func (p *Project) Plan(ctx context.Context, setup, plan []Spec) (Saved, []workfl
 	if err != nil {
 		return Saved{}, results, err
 	}
-	file, err := p.Tree.ReadFile(p.planFile(), MaxPlanSize)
+	file, err := p.Tree.ReadFile(p.planFile(), maxPlanSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Saved{}, results, err
 	}

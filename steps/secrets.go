@@ -203,7 +203,7 @@ func (s *secretsStep) merge(pairs []envparse.Pair, vault string, secrets []secre
 // checkUnreserved refuses the names that would steer later steps.
 func checkUnreserved(vars []workflow.Variable, env workflow.Env) error {
 	reserved := map[string]bool{"PATH": true, "HOME": true, "TMPDIR": true, "ENV": true, "BASH_ENV": true}
-	for _, v := range env.Without(func(v workflow.Variable) bool { return v.Origin == workflow.Inherited || v.Origin == workflow.Fetched }).Variables() {
+	for _, v := range stated(env) {
 		reserved[v.Name] = true
 	}
 	for _, v := range vars {

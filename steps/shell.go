@@ -59,8 +59,7 @@ func (s shell) exec(ctx context.Context, p *Project, env workflow.Env, text stri
 		}
 		defer func() { err = errors.Join(err, session.Close()) }()
 		// With a variable of its own, BASH_ENV say, a team could take the step over.
-		trusted := env.Without(func(v workflow.Variable) bool { return v.Origin == workflow.Inherited || v.Origin == workflow.Fetched })
-		env = workflow.Inherit(session.Environ()).With(trusted.Variables()...)
+		env = workflow.Inherit(session.Environ()).With(stated(env)...)
 	}
 	cmd := shellCommand(s.Shell, s.ShellArgs, text)
 	cmd.Tree, cmd.Dir, cmd.Env = p.Tree.Path("."), p.Tree.Path(p.Dir), env.Environ()

@@ -78,11 +78,10 @@ func runCommand(p process) *cobra.Command {
 
 func parseRepo(id string) (forge.Repo, error) {
 	host, rest, _ := strings.Cut(id, "/")
-	slash := strings.LastIndex(rest, "/")
-	if slash < 0 {
+	if !strings.Contains(rest, "/") {
 		return forge.Repo{}, fmt.Errorf("--repo %q: write host/owner/name", id)
 	}
-	return forge.Repo{Host: host, Owner: rest[:slash], Name: rest[slash+1:]}, nil
+	return forge.NewRepo(host, rest), nil
 }
 
 func (t *trial) run(ctx context.Context, repos *config.Server, environ []string, folder string) (err error) {

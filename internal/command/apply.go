@@ -58,9 +58,11 @@ func (j *job) selectForApply(ctx context.Context, plans []store.Plan) ([]config.
 	case len(waiting) == 0 && !j.inv.targeted():
 		return nil, fmt.Errorf("every plan has been applied already; comment `%s plan` to make new ones", j.Grammar.Wake)
 	}
-	for _, p := range waiting {
-		if err := j.checkPlan(p); err != nil && !j.inv.targeted() {
-			return nil, err
+	if !j.inv.targeted() {
+		for _, p := range waiting {
+			if err := j.checkPlan(p); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if err := j.prepare(ctx, slices.DeleteFunc(slices.Clone(plans), j.stale)); err != nil {

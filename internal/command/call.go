@@ -69,16 +69,15 @@ func (s *Service) Do(ctx context.Context, call Call) (result CallResult, err err
 
 func (s *Service) checkCall(call *Call) (repo forge.Repo, err error) {
 	i := slices.IndexFunc(s.Hosts, func(h Host) bool { return strings.EqualFold(h.Type, call.ForgeType) })
-	slash := strings.LastIndex(call.Repository, "/")
 	switch {
 	case i < 0:
 		return repo, fmt.Errorf("%w: Type must be a forge that the server is set up for: Github, Gitlab or Gitea", ErrBadCall)
-	case slash < 0 || call.Ref == "" || call.Pull < 0:
+	case !strings.Contains(call.Repository, "/") || call.Ref == "" || call.Pull < 0:
 		return repo, fmt.Errorf("%w: give Repository as owner/name, and a Ref", ErrBadCall)
 	case len(call.Targets) == 0:
 		return repo, fmt.Errorf("%w: give Projects or Paths", ErrBadCall)
 	}
-	repo = forge.Repo{Host: s.Hosts[i].Host(), Owner: call.Repository[:slash], Name: call.Repository[slash+1:]}
+	repo = forge.NewRepo(s.Hosts[i].Host(), call.Repository)
 	err = repo.Validate()
 	for i := 0; i < len(call.Targets) && err == nil; i++ {
 		call.Targets[i], err = call.Targets[i].Clean()

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 )
 
 // Forge is everything Sluice asks of a code host. Code that needs less
@@ -69,6 +70,12 @@ type Repo struct {
 	Host  string `json:"host"`  // as configured, with a port if there is one
 	Owner string `json:"owner"` // holds slashes for a GitLab subgroup
 	Name  string `json:"name"`
+}
+
+// NewRepo is the reverse of FullName. With no slash, the Owner is empty.
+func NewRepo(host, fullName string) Repo {
+	i := strings.LastIndex(fullName, "/")
+	return Repo{Host: host, Owner: fullName[:max(i, 0)], Name: fullName[i+1:]}
 }
 
 // FullName returns "owner/name".

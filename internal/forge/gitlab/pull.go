@@ -41,7 +41,7 @@ func (c *Client) Pull(ctx context.Context, ref forge.PullRef) (forge.Pull, error
 	} else if mr.SourceProjectID != 0 {
 		fork, _, err := c.api.Projects.GetProject(mr.SourceProjectID, nil, gitlab.WithContext(ctx))
 		if err == nil {
-			p.HeadRepo = c.repo(fork.PathWithNamespace)
+			p.HeadRepo = forge.NewRepo(c.Host(), fork.PathWithNamespace)
 		} else if statusOf(err) != http.StatusNotFound { // a private fork is hidden
 			return forge.Pull{}, failed("read the fork behind "+ref.String(), err)
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/sluice-tf/sluice/internal/forge"
 )
@@ -54,7 +53,7 @@ func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
 	}
 
 	o := p.Object
-	e := forge.Event{ID: forge.PayloadEventID(body), Pull: forge.PullRef{Repo: c.repo(p.Project.Path), Number: o.IID}, User: p.User.Username}
+	e := forge.Event{ID: forge.PayloadEventID(body), Pull: forge.PullRef{Repo: forge.NewRepo(c.Host(), p.Project.Path), Number: o.IID}, User: p.User.Username}
 	leftDraft := p.Changes.Draft.Previous && !p.Changes.Draft.Current
 	switch {
 	case p.Kind == "note" && (o.On != "MergeRequest" || o.System || o.Action == "update"):
@@ -75,10 +74,4 @@ func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
 		return forge.Event{}, err
 	}
 	return e, nil
-}
-
-// repo splits a project's path, whose owner may be a subgroup.
-func (c *Client) repo(path string) forge.Repo {
-	i := strings.LastIndex(path, "/")
-	return forge.Repo{Host: c.Host(), Owner: path[:max(i, 0)], Name: path[i+1:]}
 }

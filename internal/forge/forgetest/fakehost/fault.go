@@ -22,13 +22,6 @@ func (h *Host) Fail(method, pathSuffix string, status, times int, afterEffect bo
 	h.faults = append(h.faults, &fault{method, pathSuffix, status, times, afterEffect})
 }
 
-// Mend cancels what is left of the failures that Fail arranged.
-func (h *Host) Mend() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.faults = nil
-}
-
 func (h *Host) injectFaults(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f := h.takeFault(r)
