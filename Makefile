@@ -17,11 +17,12 @@ test:
 	@scripts/tools.sh git bash terraform tofu terragrunt gitea vault providers
 	go test $(if $(RACE),-race) -count=1 -timeout 14m ./...
 
+# The linter's cache holds file paths, so it cannot be shared between clones.
 lint:
 	@scripts/tools.sh golangci-lint
 	go vet ./...
 	GOOS=darwin go vet ./internal/proc
-	env golangci-lint run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/.tools/lint-cache" golangci-lint run ./...
 
 bench:
 	go test -run '^$$' -bench . ./internal/redact ./internal/project ./internal/secret
