@@ -19,6 +19,7 @@ import (
 
 	_ "github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/sluice-tf/sluice/internal/db/dbtest"
 	"github.com/sluice-tf/sluice/internal/forge"
 	"github.com/sluice-tf/sluice/internal/testbed"
 )
@@ -102,7 +103,7 @@ func TestChaos(t *testing.T) {
 func runChaos(t *testing.T, load chaosLoad, seed uint64) {
 	const takeover = 5 * time.Second
 	world, start := github(t), time.Now()
-	c := &chaos{T: t, seed: seed, cluster: startCluster(t, 3, site{world: world, repos: chaosWorkflow, flags: []string{"--takeover-after=" + takeover.String(), "--workers=4"}})}
+	c := &chaos{T: t, seed: seed, cluster: startClusterOn(t, dbtest.StartPostgres(t), 3, site{world: world, repos: chaosWorkflow, flags: []string{"--takeover-after=" + takeover.String(), "--workers=4"}})}
 	c.db = must(sql.Open("pgx", c.url))(t)
 	defer c.db.Close()
 	for _, s := range c.sites {

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sluice-tf/sluice/internal/db/dbtest"
 	"github.com/sluice-tf/sluice/internal/forge"
 	"github.com/sluice-tf/sluice/internal/testbed"
 )
@@ -19,16 +20,19 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, size int, like site) cluster {
-	c := cluster{postgres: must(testbed.StartPostgres(t.Context()))(t)}
-	t.Cleanup(c.postgres.Remove)
+	return startClusterOn(t, sharedPostgres(t), size, like)
+}
+
+func startClusterOn(t *testing.T, postgres *testbed.Postgres, size int, like site) cluster {
+	c := cluster{postgres: postgres}
 	c.url = must(c.postgres.NewDatabase(t.Context()))(t)
 	for range size {
 		s := like
 		c.sites = append(c.sites, s.prepare(t))
-		shared := c.sites[0].path("shared")
+		folder := c.sites[0].path("shared")
 		s.write("key", "the same on every server, 32 bytes or more")
 		s.env = append(slices.Clone(s.env),
-			"SLUICE_DATABASE_URL="+c.url, "SLUICE_ENCRYPTION_KEY_FILE="+s.path("key"), "SHARED="+shared, "SLUICE_SANDBOX_WRITE="+shared)
+			"SLUICE_DATABASE_URL="+c.url, "SLUICE_ENCRYPTION_KEY_FILE="+s.path("key"), "SHARED="+folder, "SLUICE_SANDBOX_WRITE="+folder)
 	}
 	return c
 }
@@ -50,7 +54,7 @@ func relayTo(t *testing.T, to func() *site) string {
 
 func TestAPlanMadeOnOneServerAppliesOnAnother(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 2, site{world: github(t), repos: `
+	c := startClusterOn(t, dbtest.StartPostgres(t), 2, site{world: github(t), repos: `
 workflows:
   default:
     plan: {steps: [{run: 'mkdir -p ../build; echo "made by $$" >../build/archive'}, init, plan]}

@@ -15,7 +15,7 @@ import (
 
 func (s *site) doctor(wantSuccess bool, args ...string) string {
 	s.t.Helper()
-	said := s.maintain(wantSuccess, slices.Concat([]string{"doctor", "--repo-allowlist=127.0.0.1/acme/*"}, s.world.Flags(), args)...)
+	said := s.maintain(wantSuccess, slices.Concat([]string{"doctor", s.allowlist()}, s.world.Flags(), args)...)
 	return strings.Join(strings.Fields(said), " ")
 }
 
@@ -32,9 +32,9 @@ func TestDoctor(t *testing.T) {
 
 	repo := "--repo=" + s.start(t).repo("blue", nil).ID()
 	s.request(http.MethodGet, "/.well-known/jwks.json", "", nil) // stores a signing key
-	contains(t, s.doctor(true, repo), "sluice.db is in format", "opens every stored value (1)", "acme/blue can be fetched")
+	contains(t, s.doctor(true, repo), "sluice.db is in format", "opens every stored value (1)", world.org+"/blue can be fetched")
 
-	contains(t, s.doctor(false, repo, "--repo=127.0.0.1/acme/missing", "--repo=127.0.0.1/other/blue", "--repo=localhost/acme/blue", "--gitea-user="+forgetest.Author,
+	contains(t, s.doctor(false, repo, "--repo=127.0.0.1/"+world.org+"/missing", "--repo=127.0.0.1/other/blue", "--repo=localhost/acme/blue", "--gitea-user="+forgetest.Author,
 		"--encryption-key-file=key", "--default-tf-version=1.0.99", "--sandbox=off"),
 		"FAIL key no key in key opens 1", "FAIL tools", "1.0.99", "warn sandbox the sandbox is off", "set --gitea-user",
 		"check that it exists", "not in --repo-allowlist", "none of the forges", "6 of the checks failed")
@@ -42,9 +42,10 @@ func TestDoctor(t *testing.T) {
 	s.write("key", s.read("key")+"\n"+s.read("data/encryption.key"))
 	contains(t, s.doctor(false, "--encryption-key-file=key", "--gitea-token=wrong-token"), "run `sluice key reencrypt`", "check --gitea-token", "!wrong-token", "1 of the checks failed")
 
-	check(t, c.postgres.Exec(t.Context(), c.url, `CREATE USER guest`))
+	guest := unique("guest_")
+	check(t, c.postgres.Exec(t.Context(), c.url, "CREATE USER "+guest))
 	contains(t, s.doctor(true, "--database-url="+c.url, "--encryption-key-file=key"), "will make its tables", "sluice db copy")
-	contains(t, s.doctor(false, "--database-url="+strings.Replace(c.url, "sluice@", "guest@", 1)+"&search_path=none"), "may not make tables", "needs --encryption-key-file")
+	contains(t, s.doctor(false, "--database-url="+strings.Replace(c.url, "sluice@", guest+"@", 1)+"&search_path=none"), "may not make tables", "needs --encryption-key-file")
 	contains(t, s.doctor(false, "--database-url="+strings.Replace(c.url, "sluice@", "nobody:hunter2@", 1), "--sandbox-write=missing"),
 		"user and password of --database-url", "!hunter2", "FAIL sandbox --sandbox-write")
 }

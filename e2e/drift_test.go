@@ -43,15 +43,17 @@ func (s *site) checkDrift() (page string) {
 		return !strings.Contains(page, "A check is running")
 	}
 	s.until("no check is under way", idle)
-	s.page(http.MethodPost, "/drift?repo=127.0.0.1/acme/blue")
+	s.page(http.MethodPost, "/drift?repo=127.0.0.1/"+s.org()+"/blue")
 	s.until("the check has ended", idle)
 	return s.page(http.MethodGet, "/projects")
 }
 
 func TestDrift(t *testing.T) {
 	t.Parallel()
-	s := &site{world: gitea(t), flags: append(pagesFlags(), "--enable-drift-detection", "--enable-drift-remediation"), repos: `
-teams: {storage: {repos: [127.0.0.1/acme/blue]}}
+	world := gitea(t)
+	blue := world.org + "/blue"
+	s := &site{world: world, flags: append(pagesFlags(), "--enable-drift-detection", "--enable-drift-remediation"), repos: `
+teams: {storage: {repos: [127.0.0.1/` + blue + `]}}
 workflows:
   default:
     setup: {steps: [{multienv: echo TF_VAR_token=canary-of-drift}]}
@@ -94,8 +96,7 @@ resource "local_file" "page" {
 	s.checkDrift()
 	notifications.expect(`"news":"changed"`, `"to_add":2`)
 
-	const ask = `{"repository": "acme/blue", "type": "Gitea", "ref": "main"`
-	const about = "?repository=acme/blue&type=Gitea"
+	ask, about := `{"repository": "`+blue+`", "type": "Gitea", "ref": "main"`, "?repository="+blue+"&type=Gitea"
 	contains(t, s.api(http.MethodGet, "/api/drift/status"+about+"&path=app&ref=main", "", 200), `"success":true`, `"has_drift":true`, `"total_changes":2`, "!plan_output")
 	contains(t, s.api(http.MethodGet, "/api/drift/status"+about+"&workspace=other", "", 200), `"projects":[]`)
 	must(s.world.Push(repo, "main", files{"README.md": "moved"}))(t)
@@ -116,7 +117,7 @@ resource "local_file" "page" {
 	ahead.expect("Plan: 2 to add")
 	ahead.say("atlantis apply").expect("2 added")
 	contains(t, s.checkDrift(), "1 ahead", "Applied from <a", "Locked by", "/pulls/2", "!1 drifted")
-	contains(t, s.page(http.MethodGet, "/project?repo=127.0.0.1/acme/blue&dir=app&workspace=default"), "Apply app", "Drift app", "acme/blue#1", "acme/blue#2")
+	contains(t, s.page(http.MethodGet, "/project?repo=127.0.0.1/"+blue+"&dir=app&workspace=default"), "Apply app", "Drift app", blue+"#1", blue+"#2")
 	check(t, s.world.Close(ahead.Ref))
 	ahead.expect("is closed")
 	s.checkDrift()
@@ -127,25 +128,25 @@ resource "local_file" "page" {
 func TestDriftSchedules(t *testing.T) {
 	t.Parallel()
 	world := gitea(t)
-	s := &site{world: world, flags: pagesFlags(), repos: `
+	s := &site{world: world, flags: pagesFlags(), repos: fmt.Sprintf(`
 repos:
   - {id: /.*/, drift: {schedule: "@every 2s"}}
-  - {id: 127.0.0.1/acme/gone}
-  - {id: 127.0.0.1/acme/named}
-  - {id: 127.0.0.1/acme/off, drift: {}}
-  - {id: 127.0.0.1/acme/unbranched, drift: {schedule: "@every 2s", branch: release}}
+  - {id: 127.0.0.1/%[1]s/gone}
+  - {id: 127.0.0.1/%[1]s/named}
+  - {id: 127.0.0.1/%[1]s/off, drift: {}}
+  - {id: 127.0.0.1/%[1]s/unbranched, drift: {schedule: "@every 2s", branch: release}}
 workflows:
   default:
     plan: {steps: [run: 'echo "$BASE_REPO_NAME" >>"$SHARED/checked"; cat says']}
-`}
+`, world.org)}
 	notifications := s.notifying(t, "drift")
 	for _, name := range []string{"named", "off", "unbranched", "unheard"} {
-		must(world.CreateRepo("acme", name, files{"main.tf": "", "says": "No changes. All is well.\n", "mute/main.tf": "", "mute/says": ""}, ""))(t)
+		must(world.CreateRepo(world.org, name, files{"main.tf": "", "says": "No changes. All is well.\n", "mute/main.tf": "", "mute/says": ""}, ""))(t)
 	}
 	s.start(t)
 	heard := s.repo("heard", files{"main.tf": "", "says": "Plan: 1 to add, 0 to change, 0 to destroy.\n"})
 	s.open(heard, "work", files{"README.md": ""}).say("atlantis help").expect("atlantis plan")
-	notifications.expect(`"repository":"acme/heard"`, `"news":"started"`)
+	notifications.expect(`"repository":"`+world.org+`/heard"`, `"news":"started"`)
 
 	check(t, s.server.Stop(syscall.SIGTERM))
 	before := strings.Count(s.read("shared/checked"), "heard")

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	sdk "code.gitea.io/sdk/gitea"
+
 	"github.com/sluice-tf/sluice/internal/forge"
 	"github.com/sluice-tf/sluice/internal/forge/forgetest"
 	"github.com/sluice-tf/sluice/internal/forge/forgetest/fakehost"
@@ -55,7 +57,7 @@ workflows:
 	contains(t, s.locks(), `"ProjectRepoPath":"teams/a"`)
 
 	p.push(files{"teams/a/main.tf": trivial}).expect("Ran Plan for 4 projects:", "!teams/a")
-	contains(t, s.locks(), `"Name":"acme/mono/app/prod/app-prod"`, "!teams/a")
+	contains(t, s.locks(), `"Name":"`+s.org()+`/mono/app/prod/app-prod"`, "!teams/a")
 	p.say("atlantis apply -d teams/a").expect("has no plan")
 	p.say("atlantis apply -p app-prod").expect("depends on `app-staging`")
 
@@ -235,8 +237,10 @@ func TestHidingAndReactionsOnGitea(t *testing.T) {
 		}
 	}
 	s.until("the command has a reaction", func() bool {
-		for id := range int64(10) { // Gitea numbers comments and its own entries together
-			if reactions, _, _ := world.As(forgetest.Author).GetIssueCommentReactions("acme", "blue", id); len(reactions) > 0 {
+		api := world.As(forgetest.Author)
+		comments, _, _ := api.ListIssueComments(world.org, "blue", int64(p.Ref.Number), sdk.ListIssueCommentOptions{})
+		for _, c := range comments {
+			if reactions, _, _ := api.GetIssueCommentReactions(world.org, "blue", c.ID); len(reactions) > 0 {
 				return reactions[0].Reaction == "eyes"
 			}
 		}

@@ -72,7 +72,7 @@ resource "terraform_data" "db" { input = [sha256(var.password), sha256(var.key)]
 		other.expectStatus("atlantis/plan", forge.Failure, "1/1 projects are waiting for a lock.")
 		check(t, world.Close(p.Ref))
 		p.expect("closed", "dir: `app`")
-		if _, err := os.Stat(s.path(fmt.Sprintf("data/trees/127.0.0.1/acme/blue/%d", p.Ref.Number))); err == nil {
+		if _, err := os.Stat(s.path(fmt.Sprintf("data/trees/127.0.0.1/%s/blue/%d", s.org(), p.Ref.Number))); err == nil {
 			t.Error("the closed pull request's trees are still there")
 		}
 		other.expect("Plan: 1 to add", "lock has come free")

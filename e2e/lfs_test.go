@@ -29,7 +29,7 @@ func TestLFSAndSubmodulesOnGitea(t *testing.T) {
 	world := gitea(t)
 	s := (&site{world: world, repos: `
 repos:
-  - {id: /.*/, module_repos: [127.0.0.1/acme/modules-*], silence_pr_comments: [plan]}
+  - {id: /.*/, module_repos: [127.0.0.1/` + world.org + `/modules-*], silence_pr_comments: [plan]}
 `}).start(t)
 	s.repo("modules-net", files{"main.tf": `resource "terraform_data" "a" { input = file("${path.module}/data.bin") }`})
 	s.repo("payroll", files{"salaries": "private"})
@@ -41,7 +41,7 @@ resource "terraform_data" "a" { input = [file("data.bin"), length(fileset("../ve
 	})
 
 	// The author works with git and git-lfs, and then the server's HOME has git-lfs's filter too.
-	acme := strings.Replace(world.URL, "//", "//"+forgetest.Author+":"+giteatest.Password+"@", 1) + "/acme/"
+	acme := strings.Replace(world.URL, "//", "//"+forgetest.Author+":"+giteatest.Password+"@", 1) + "/" + world.org + "/"
 	author := append(forgetest.GitEnv(), "ACME="+acme, "GIT_CONFIG_GLOBAL="+s.path("home/.gitconfig"), "HOME="+s.path("home"))
 	work := t.TempDir()
 	const store = `store() { git lfs track '*.bin'; printf "$2" >$1; git add .; git commit -m store; git push origin HEAD; }; `
@@ -70,6 +70,6 @@ resource "terraform_data" "a" { input = [file("data.bin"), length(fileset("../ve
 	p.expect(`"net 2"`)
 
 	// Terraform's own clone gets a module's LFS files through the proxy.
-	p.push(files{"app/main.tf": calling("git::" + world.URL + "/acme/modules-net.git")["main.tf"]}).expect("module.m0.terraform_data.a", `"net 2"`)
+	p.push(files{"app/main.tf": calling("git::" + world.URL + "/" + world.org + "/modules-net.git")["main.tf"]}).expect("module.m0.terraform_data.a", `"net 2"`)
 	s.expectNoFileWith(world.Token)
 }

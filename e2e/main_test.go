@@ -21,6 +21,8 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(dir)
+	defer shared.gitea.close()
+	defer shared.postgres.close()
 	m.Run()
 }
 

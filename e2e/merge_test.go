@@ -38,7 +38,7 @@ func TestApplyOnMerge(t *testing.T) {
 	s := &site{world: gitea(t), flags: append(pagesFlags(), "--enable-policy-checks"), repos: `
 repos:
   - {id: /.*/, branch: /.*/, apply_on: merge, custom_policy_check: true}
-  - {id: 127.0.0.1/acme/strict, apply_requirements: [approved, mergeable]}
+  - {id: /strict$/, apply_requirements: [approved, mergeable]}
 policies:
   owners: {users: [` + forgetest.Reviewer + `]}
   policy_sets: [{name: names}]
@@ -145,7 +145,7 @@ func TestMergesApplyInOrderAndWithoutTheirWebhooks(t *testing.T) {
 		}
 		return d.send(s.url("/events"))
 	})
-	repo := must(s.world.CreateRepo("acme", "blue", files{"main.tf": s.stateful("app", "")}, relay))(t)
+	repo := must(s.world.CreateRepo(s.org(), "blue", files{"main.tf": s.stateful("app", "")}, relay))(t)
 	planned := func(name, input string) *pull {
 		p := s.open(repo, name, files{name + ".tf": data(name, input)})
 		p.expect("Plan: 1 to add")

@@ -41,14 +41,14 @@ workflows:
 	var read store.SecretRead
 	check(t, json.Unmarshal(must(s.command("audit", "--format=json").Output())(t), &read))
 	want := store.SecretRead{
-		Time: read.Time, User: forgetest.Author, Repo: "127.0.0.1/acme/blue", Pull: 1, Commit: planned, Project: "envs/prod/default",
+		Time: read.Time, User: forgetest.Author, Repo: "127.0.0.1/" + s.org() + "/blue", Pull: 1, Commit: planned, Project: "envs/prod/default",
 		Kind: store.VaultRead, Stage: "plan", Job: read.Job, Service: "vault", Vault: "secret/teams/blue", Name: "db-password", Version: "1",
 	}
 	if read != want || read.Time.IsZero() {
 		t.Errorf("the record is %+v", read)
 	}
-	contains(t, string(must(s.command("audit", "--repo=127.0.0.1:443/Acme/blue").Output())(t)), "VERSION", "db-password", planned[:12], "!blue's")
-	contains(t, string(must(s.command("audit", "--repo=127.0.0.1/acme/green").Output())(t)), "!db-password")
+	contains(t, string(must(s.command("audit", "--repo=127.0.0.1:443/"+strings.ToUpper(s.org())+"/blue").Output())(t)), "VERSION", "db-password", planned[:12], "!blue's")
+	contains(t, string(must(s.command("audit", "--repo=127.0.0.1/"+s.org()+"/green").Output())(t)), "!db-password")
 }
 
 func TestSecretsFromKeyVault(t *testing.T) {
@@ -65,7 +65,7 @@ func TestSecretsFromKeyVault(t *testing.T) {
 	step := `        - secrets: {from: azure-keyvault, allow: ["kv-${BASE_REPO_NAME}"], vault_url: "` + azure.VaultURL() + `"}`
 	s := (&site{world: gitea(t), env: append(azure.Env(), server.Env()...), repos: `
 repos:
-  - {id: 127.0.0.1/acme/green, workflow: own-identity}
+  - {id: /green$/, workflow: own-identity}
 workflows:
   default:
     setup:

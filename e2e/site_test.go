@@ -15,7 +15,6 @@ import (
 
 	"github.com/sluice-tf/sluice/internal/forge"
 	"github.com/sluice-tf/sluice/internal/forge/forgetest"
-	"github.com/sluice-tf/sluice/internal/forge/gitea/giteatest"
 	"github.com/sluice-tf/sluice/internal/forge/github/githubtest"
 	"github.com/sluice-tf/sluice/internal/forge/gitlab/gitlabtest"
 	"github.com/sluice-tf/sluice/internal/testbed"
@@ -36,12 +35,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func gitea(t *testing.T) *giteatest.World {
-	w := must(giteatest.Start(t.Context(), t.TempDir()))(t)
-	t.Cleanup(w.Stop)
-	return w
 }
 
 func github(t *testing.T) *githubtest.World {
@@ -70,6 +63,16 @@ type site struct {
 	dir    string
 	server *testbed.Server
 }
+
+// org is the organisation that has the site's repositories.
+func (s *site) org() string {
+	if world, ok := s.world.(giteaOrg); ok {
+		return world.org
+	}
+	return "acme"
+}
+
+func (s *site) allowlist() string { return "--repo-allowlist=127.0.0.1/" + s.org() + "/*" }
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
@@ -140,7 +143,7 @@ func (s *site) start(t *testing.T) *site {
 	if s.login == nil {
 		s.login = s.world.Flags()
 	}
-	args := []string{"server", "--listen-host=127.0.0.1", "--port=" + port, "--repo-allowlist=127.0.0.1/acme/*", "--log-level=debug"}
+	args := []string{"server", "--listen-host=127.0.0.1", "--port=" + port, s.allowlist(), "--log-level=debug"}
 	s.server = must(testbed.Start(s.command(slices.Concat(args, s.login, s.flags)...)))(t)
 	return s
 }
@@ -152,7 +155,7 @@ func (s *site) repo(name string, content files) forge.Repo {
 	if content == nil {
 		content = files{"README.md": name}
 	}
-	return must(s.world.CreateRepo("acme", name, content, s.url("/events")))(s.t)
+	return must(s.world.CreateRepo(s.org(), name, content, s.url("/events")))(s.t)
 }
 
 func (s *site) until(what string, done func() bool) {

@@ -20,6 +20,7 @@ func TestPages(t *testing.T) {
 		markup           = "<img/src=x/onerror=alert(1)>" // which git takes in a branch's name
 	)
 	s := (&site{world: github(t), env: []string{"SLUICE_WEB_BASIC_AUTH=true", "SLUICE_WEB_PASSWORD=" + password}, repos: `
+mask: {attributes: "*password*", patterns: "AKIA[A-Z]{6}"}
 workflows:
   default:
     setup:
@@ -109,6 +110,25 @@ resource "terraform_data" "reader" {
 	p.expect("cancelled")
 	tab.Follow("nav a[href$=audit]")
 	contains(t, tab.Text("#records strong"), "Cancelled plan\nReleased the lock of ./default\nUnfroze applies\nFroze applies")
+
+	// What the plan's list hides is hidden in its log too, while that arrives and after.
+	p.push(files{"main.tf": `
+variable "secret" {}
+variable "token" { sensitive = true }
+resource "terraform_data" "a" { input = var.token }
+resource "terraform_data" "b" { input = { password = "hidden-by-name", url = "db://hidden-by-name/AKIAHIDDEN", copy = nonsensitive(var.token) } }`,
+		"terraform.tfvars": `token = "hidden-by-terraform"`})
+	watch(link)
+	browser.Eval[bool](tab, `(window.seen = "", !new MutationObserver(() => { seen += document.body.textContent }).observe(document.body, {subtree: true, childList: true}))`)
+	s.write("shared/go", "")
+	contains(t, p.expect("2 to add"), "!hidden-by", "!AKIAHIDDEN")
+	tab.Await("#plan", "terraform_data.b")
+	for _, part := range []string{"#log", "#plan"} {
+		contains(t, tab.Text(part), "db://[masked:sensitive]/[masked:pattern]")
+	}
+	contains(t, tab.Text("#plan"), "(sensitive)")
+	contains(t, browser.Eval[string](tab, "seen + document.documentElement.outerHTML"), "!hidden-by", "!AKIAHIDDEN")
+
 	if complaints := tab.Complaints(); len(complaints) > 0 {
 		t.Errorf("the browser complained: %q", complaints)
 	}

@@ -91,6 +91,8 @@ func Labelled(pull forge.Pull, label string) bool {
 
 func (a Authorizer) checkAutoplan(pull forge.Pull) error {
 	switch {
+	case a.NoAutoplan:
+		return Silent("autoplan is off")
 	case !pull.Open:
 		return Silent("the pull request is closed")
 	case pull.Draft && !a.AutoplanDrafts:

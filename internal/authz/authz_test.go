@@ -78,6 +78,7 @@ func TestAuthorize(t *testing.T) {
 		"a draft's plan":                    {[]change{draft}, admitted},
 		"a draft's autoplan":                {[]change{draft, autoplan}, silent},
 		"a draft's autoplan, allowed":       {[]change{draft, autoplan, options(Options{AutoplanDrafts: true})}, admitted},
+		"autoplan turned off":               {[]change{autoplan, options(Options{NoAutoplan: true})}, silent},
 		"a label against autoplan":          {[]change{pull(forge.Pull{Open: true, Labels: []string{"wip"}}), autoplan, options(Options{NoAutoplanLabel: "wip"})}, silent},
 		"a team, in another case":           {[]change{teams(TeamRule{"platform", "plan"})}, admitted},
 		"a team that may do something else": {[]change{teams(TeamRule{"platform", "apply"})}, "is in no team that may run `plan`"},

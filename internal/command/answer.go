@@ -76,6 +76,9 @@ func answerWith(x *execution, reply Reply, completed bool) queue.Answer {
 		if silenced {
 			x.Store.MarkShown(t, x.command.ID, true)
 		}
+		if x.pull.Open {
+			store.MarkOutdated(t, x.pull)
+		}
 		x.Store.ClearResumes(t, x.pull.PullRef, x.command.ID)
 		x.Outbox.SendIn(t, slices.Concat(reply.Messages, x.notifications)...)
 		if reply.Store != nil {

@@ -52,8 +52,8 @@ func checkServed(ctx context.Context, x *execution) error {
 	switch {
 	case !x.Admission.Allowlist.Allows(x.Subject.Repo):
 		return fmt.Errorf("%w; the platform team can add it", ErrNotAllowed)
-	case x.Trigger == ByPush && x.Admission.NoAutoplan:
-		return authz.Silent("autoplan is off")
+	case x.Trigger == ByPush && x.Admission.NoAutoplan && len(x.found) == 0:
+		return authz.Silent("autoplan is off, and the push outdates no plan")
 	case x.Trigger == ByComment && inv.Reply == nil && !x.Grammar.Allows(inv.Verb.Name()):
 		return fmt.Errorf("`%s` is turned off on this server, by `--allow-commands`", inv.Verb.Name())
 	case x.Trigger == ByFreedLock:

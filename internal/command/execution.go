@@ -39,9 +39,10 @@ type execution struct {
 	log       *slog.Logger
 
 	admission
-	work *work        // nil until checkOut
-	verb grammar.Verb // the one that is running; an API call's apply begins with a plan
-	pull forge.Pull   // made up, for a Ref
+	found plans        // those that were stored when the attempt began
+	work  *work        // nil until checkOut
+	verb  grammar.Verb // the one that is running; an API call's apply begins with a plan
+	pull  forge.Pull   // made up, for a Ref
 	// merged is the pull request as its forge has it, if pull stands for its merge commit.
 	merged     *forge.Pull
 	remarks    remarks

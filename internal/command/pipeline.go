@@ -113,12 +113,17 @@ func execute(ctx context.Context, x *execution) (err error) {
 		return answerClose(ctx, x)
 	case ByCheck:
 		return checkStillOpen(ctx, x)
-	case ByPage:
-		return releaseLock(ctx, x)
 	case ByMergeQueue:
 		return copyStatuses(ctx, x)
 	case BySchedule, ByDriftPage, ByDriftAPI:
 		return detectDrift(ctx, x)
+	}
+	if x.found, err = x.storedPlans(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, retractProjects(ctx, x)) }()
+	if x.Trigger == ByPage {
+		return releaseLock(ctx, x)
 	}
 	defer func() { err = errors.Join(err, releaseLeftovers(ctx, x, err), settleMerged(ctx, x, err)) }()
 	if x.command.Changing {
@@ -126,7 +131,8 @@ func execute(ctx context.Context, x *execution) (err error) {
 	}
 
 	defer prefetch(ctx, x)()
-	if err := authorize(ctx, x); err != nil {
+	err = authorize(ctx, x)
+	if retractSummary(ctx, x); err != nil {
 		return err
 	}
 	x.log.Info("running", "name", x.Invocation.Verb, "user", x.User, "commit", x.pull.HeadCommit)

@@ -149,7 +149,7 @@ func (v *planVerb) selectEverything(ctx context.Context) ([]config.Project, erro
 func (v *planVerb) lock(ctx context.Context, projects []config.Project) (_ context.Context, parallel bool, err error) {
 	x := v.x
 	// To pass over a target says nothing of what the pull request changes.
-	if len(projects)+len(v.kept) > 0 || !v.isQuiet() && !x.Invocation.Targeted() {
+	if len(projects)+len(v.kept) > 0 || !x.Invocation.Targeted() && (!v.isQuiet() || len(x.found.atHead(x.pull)) > 0) {
 		v.showProgress(ctx)
 	}
 	if x.Rules.DiscardApprovals && x.comment() != nil && x.Sequel == nil && x.merged == nil && len(projects) > 0 {

@@ -12,7 +12,6 @@ import (
 	"github.com/sluice-tf/sluice/internal/config"
 	"github.com/sluice-tf/sluice/internal/grammar"
 	"github.com/sluice-tf/sluice/internal/runner"
-	"github.com/sluice-tf/sluice/internal/store"
 )
 
 // stateVerb runs import, state rm or state mv. As for an apply, a stopping
@@ -85,13 +84,4 @@ func admitStateChange(ctx context.Context, x *execution, p config.Project, requi
 		return err
 	}
 	return lockForChange(ctx, x, p)
-}
-
-// reportDiscards takes back the statuses of plans that are gone.
-func reportDiscards(ctx context.Context, x *execution) error {
-	current, err := x.currentPlans(ctx)
-	if current.count(store.Discarded) > 0 {
-		x.reportSummary(ctx, current, false)
-	}
-	return err
 }

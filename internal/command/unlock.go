@@ -9,8 +9,6 @@ import (
 	"github.com/sluice-tf/sluice/internal/authz"
 	"github.com/sluice-tf/sluice/internal/comment"
 	"github.com/sluice-tf/sluice/internal/config"
-	"github.com/sluice-tf/sluice/internal/forge"
-	"github.com/sluice-tf/sluice/internal/store"
 )
 
 // unlock discards the pull request's plans and releases all its locks.
@@ -42,7 +40,7 @@ func unlock(ctx context.Context, x *execution) error {
 	case len(awaited) > 0 || !x.Replies.SilentNoProjects:
 		x.reporter.Notice(comment.Notice{Title: "Unlocked.", Text: cmp.Or(left, "This pull request held no lock. ") + "Any plans are discarded."})
 	}
-	return nil
+	return reportDiscards(ctx, x)
 }
 
 // releaseLock releases the one lock that someone chose on the pages.
@@ -59,9 +57,5 @@ func releaseLock(ctx context.Context, x *execution) error {
 		x.log.Warn("cannot read the pull request, so its statuses stay as they are", "error", err)
 		return nil
 	}
-	current, err := x.currentPlans(ctx)
-	if current.find(key).State == store.Discarded {
-		x.reporter.Statuses(status("plan: "+key.ID(), forge.Pending, "Plan discarded, since its lock was released."))
-	}
-	return errors.Join(err, reportDiscards(ctx, x))
+	return reportDiscards(ctx, x)
 }

@@ -7,7 +7,7 @@ type EventKind string
 
 // The events that Sluice acts on.
 const (
-	Updated   EventKind = "updated" // opened, pushed to, or no longer a draft
+	Updated   EventKind = "updated" // opened, pushed to, given another base, or no longer a draft
 	Closed    EventKind = "closed"  // merged or not
 	Commented EventKind = "commented"
 	Queued    EventKind = "queued" // a merge queue wants statuses for its HeadCommit

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/sluice-tf/sluice/internal/db"
+	"github.com/sluice-tf/sluice/internal/forge"
 )
 
 // Lineage places a job among its project's other plans and applies in the same
@@ -15,6 +16,17 @@ type Lineage struct {
 	Apply Job
 	// Stored is the state of the project's plan now, or "" if it has none.
 	Stored PlanState
+	// Commit is the head for which that plan holds: the job's own, or a later one that has kept it.
+	Commit string
+	// Outdated is set if the pull request has another head or base than that plan; see [MarkOutdated].
+	Outdated bool
+}
+
+// MarkOutdated records which of a pull request's plans it has moved away from, or back to.
+// It is for the pages alone: an apply asks the forge.
+func MarkOutdated(t *db.Tx, pull forge.Pull) {
+	t.Exec(`UPDATE plans SET outdated = NOT outdated WHERE repo = $1 AND pull = $2 AND outdated = (head_commit = $3 AND base_branch = $4)`,
+		pull.Repo.Key(), pull.Number, pull.HeadCommit, pull.BaseBranch)
 }
 
 // Lineage returns a job's Lineage. The jobs of an API call are related only to those of the same call.
@@ -29,7 +41,7 @@ func (s *Store) Lineage(ctx context.Context, j Job) (l Lineage, err error) {
 		// An apply that was refused has no steps, which are stored as "null".
 		find(&l.Apply, `verb = 'apply' AND length(steps) > 4 AND seq > $7 AND (seq < $8 OR $8 = 0) ORDER BY seq DESC`, l.Next.Seq)
 		if j.Pull.IsPull() {
-			t.Row(`SELECT state FROM plans`+wherePlan, planArgs(j.Pull, j.Key)...).Scan(&l.Stored)
+			t.Row(`SELECT state, head_commit, outdated FROM plans`+wherePlan, planArgs(j.Pull, j.Key)...).Scan(&l.Stored, &l.Commit, &l.Outdated)
 		}
 	})
 	return l, err

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-tf/sluice/internal/db"
+	"github.com/sluice-tf/sluice/internal/forge"
 	"github.com/sluice-tf/sluice/internal/plan"
 	"github.com/sluice-tf/sluice/internal/redact"
 	"github.com/sluice-tf/sluice/internal/store"
@@ -53,6 +56,8 @@ func (f *fixture) narrowPicture(tab *browser.Tab) {
 	tab.Follow("#change-1 .only")
 	contains(f.t, tab.Text("#changes"), "1 of 280", "!hub_two", "leaves out 5")
 
+	f.fitPage(tab, "picture", route+"?q=replica")
+	tab.Open(f.url + route + "?q==a.hub")
 	tab.Screen(375, 800, "dark")
 	browser.Eval[bool](tab, "!document.querySelector('.scroll').focus()")
 	for range 2 { // the second box starts in view, and ends outside it
@@ -81,6 +86,8 @@ func (f *fixture) findErrors(tab *browser.Tab) {
 	if got := tab.Text("#log"); !strings.HasPrefix(got, j.Summary) {
 		f.t.Errorf("the link leads to %.100q", got)
 	}
+	j.ID = rand.Text()
+	f.fitPage(tab, "errors", f.save(j, refresh(3)+j.Summary+"\n\n"+strings.Repeat("a long cause ", 20)+"\n\nError: Late\n\n  on main.tf line 12:\n", nil))
 }
 
 func (f *fixture) followPlans(tab *browser.Tab) {
@@ -95,9 +102,28 @@ func (f *fixture) followPlans(tab *browser.Tab) {
 	route := f.save(first, "", samplePlan())
 	f.save(newJob("acme/twice", 2, "prod"), "", nil) // another pull request's
 	tab.Open(f.url + route)
-	expect("Succeeded", "!previous plan", "!next plan")
+	expect("Succeeded", "!previous plan", "!next plan", "!is kept")
+
+	// A page that is left open follows. The browser tells it when its reader is back.
+	back := func(badge string) {
+		f.t.Helper()
+		browser.Eval[bool](tab, "document.dispatchEvent(new Event('visibilitychange'))")
+		tab.Await("#log-state", badge)
+	}
+	moveTo := func(head string) {
+		check(f.t, f.db.Write(ctx, func(t *db.Tx) { store.MarkOutdated(t, forge.Pull{PullRef: first.Pull, HeadCommit: head}) }))
+	}
+	moveTo("a1b2c3d4e5")
+	back("Outdated")
+	expect("Outdated", "another commit")
+	f.fitPage(tab, "outdated", route)
+	check(f.t, f.KeepPlan(ctx, first.Pull, must(f.Plans(ctx, first.Pull))(f.t)[0], store.Binding{HeadCommit: "a1b2c3d4e5"}))
+	moveTo("a1b2c3d4e5")
+	back("Succeeded")
+	expect("Succeeded", "kept for commit a1b2c3d")
+	f.fitPage(tab, "kept", route)
 	f.save(second, "", edited)
-	tab.Open(f.url + route)
+	back("Replaced")
 	expect("Replaced", "cannot be applied")
 	tab.Follow("#lineage a")
 	expect("Succeeded", "4 differences", "are not compared")

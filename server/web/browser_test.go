@@ -83,7 +83,7 @@ func (f *fixture) watch(tab *browser.Tab, s sample) {
 		t.Fatalf("the page holds %d bytes of a live log", held)
 	}
 	check(t, log.Close())
-	check(t, f.SavePlan(ctx, j.Pull, store.Plan{Key: j.Key, State: store.Planned}, store.Sealed{}))
+	check(t, f.SavePlan(ctx, j.Pull, store.Plan{Key: j.Key, State: store.Planned, HeadCommit: j.Commit}, store.Sealed{}))
 	j.State, j.FinishedAt = store.JobSucceeded, j.StartedAt.Add(time.Second) // long ago, but its command goes on
 	check(t, f.SaveJob(ctx, j))
 	tab.Await(".badge", "Succeeded")
@@ -99,6 +99,7 @@ func (f *fixture) watch(tab *browser.Tab, s sample) {
 func (f *fixture) filter(tab *browser.Tab, s sample) {
 	tab.Open(f.url + s.planned)
 	contains(f.t, tab.Text(".group"), "Destroy 1\nReplace 1\nChange 2\nAdd 4\nOutputs 1")
+	contains(f.t, tab.Text("#phases"), "in the queue2s", "permissions310ms")
 	contains(f.t, tab.Text(".node"), "private ×2")
 	contains(f.t, tab.Text(".diff dt"), markup)
 	tab.Press(toFilter + "DB_instance")

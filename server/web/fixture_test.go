@@ -223,7 +223,7 @@ func newJob(repo string, number int, dir string) store.Job {
 func (f *fixture) save(j store.Job, output string, p *plan.Plan) string {
 	ctx := f.t.Context()
 	if j.Verb == "plan" && j.State == store.JobSucceeded {
-		check(f.t, f.SavePlan(ctx, j.Pull, store.Plan{Key: j.Key, State: store.Planned}, store.Sealed{}))
+		check(f.t, f.SavePlan(ctx, j.Pull, store.Plan{Key: j.Key, State: store.Planned, HeadCommit: j.Commit}, store.Sealed{}))
 	}
 	check(f.t, f.SaveJob(ctx, j))
 	log := f.Log(ctx, j.ID, store.Output)

@@ -81,13 +81,13 @@ func (s *Site) job(w http.ResponseWriter, r *http.Request, scope *access.Scope) 
 	return show(s, w, r, http.StatusOK, "job", v.TabTitle(), v)
 }
 
-// summary sends the top of a job's page, for a hidden tab to keep its title true.
+// summary sends the parts of a job's page that give its state, for a page that has no stream.
 func (s *Site) summary(w http.ResponseWriter, r *http.Request, scope *access.Scope) error {
 	v, err := s.readJob(r, scope)
 	if err != nil {
 		return err
 	}
-	html, err := render(s.parts, "summary", v)
+	html, err := render(s.parts, "job-state", v)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -42,8 +43,18 @@ func (v *jobView) Standing() standing {
 		return standing{"Replaced", store.JobSuperseded, "The project has been planned again, so this plan cannot be applied."}
 	case !l.Stored.Appliable():
 		return standing{"Discarded", store.JobCancelled, "This plan has been discarded, and cannot be applied."}
+	case l.Outdated:
+		return standing{"Outdated", store.JobSuperseded, "The pull request now has another commit or base branch, so this plan cannot be applied."}
+	case l.Commit != v.Commit:
+		return standing{stateName(v.State), v.State, fmt.Sprintf("This plan is kept for commit %.7s, which changes nothing that it reads.", l.Commit)}
 	}
 	return standing{stateName(v.State), v.State, ""}
+}
+
+// Settled reports whether the Standing is the job's last, so that an open page need not ask again.
+func (v *jobView) Settled() bool {
+	l := v.Lineage
+	return v.State.Done() && (!v.isPlan() || l.Next.ID != "" || l.Stored == "" || l.Apply.State == store.JobSucceeded)
 }
 
 // maxCompared is how many differences from the previous plan a page names.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/phase"
 	"github.com/sluice-tf/sluice/internal/plan"
 	"github.com/sluice-tf/sluice/internal/store"
 )
@@ -98,6 +99,7 @@ func (f *fixture) fill() (s sample) {
 
 	j = newJob("acme/payments", 42, "prod")
 	j.Summary, j.Steps = "Plan: 5 to add, 2 to change, 2 to destroy.", sampleSteps()
+	j.Phases = phase.List{{Name: phase.Queue, Took: 2 * time.Second}, {Name: phase.Checks, Took: 310 * time.Millisecond}, {Name: phase.Fetch, Took: 140 * time.Millisecond}}
 	s.planned = f.save(j, sampleInit+samplePlanOutput+sampleLint, samplePlan())
 
 	s.command = f.enqueue(pullOf("acme/search", 7), "apply")

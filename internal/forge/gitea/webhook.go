@@ -32,7 +32,7 @@ type payload struct {
 			RepoID   int64  `json:"repo_id"`
 		}
 	} `json:"pull_request"`
-	Changes struct{ Title struct{ From string } }
+	Changes struct{ Title, Ref struct{ From string } } // Ref is the base
 
 	IsPull  bool `json:"is_pull"`
 	Issue   struct{ Number int }
@@ -80,7 +80,7 @@ func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
 		// In a comment's payload these are the commenter's permissions. In
 		// other payloads they may be anyone's.
 		e.UserCanWrite = p.Repository.Permissions.Push
-	case p.Action == "opened", p.Action == "synchronized", p.Action == "edited" && p.leftDraft():
+	case p.Action == "opened", p.Action == "synchronized", p.Action == "edited" && (p.leftDraft() || p.Changes.Ref.From != ""):
 		e.Kind, e.HeadCommit = forge.Updated, p.Pull.Head.SHA
 		e.BaseBranch, e.Fork = p.Pull.Base.Ref, p.Pull.Head.RepoID != p.Pull.Base.RepoID || p.Pull.Head.Label == ""
 	case p.Action == "closed":

@@ -29,6 +29,7 @@ type payload struct {
 			Repo     struct{ ID int64 }
 		}
 	} `json:"pull_request"`
+	Changes struct{ Base *struct{} }
 
 	Group struct {
 		HeadSHA string `json:"head_sha"`
@@ -80,6 +81,11 @@ func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
 		User: p.Sender.Login,
 	}
 	switch kind + "." + p.Action {
+	case "pull_request.edited":
+		if p.Changes.Base == nil {
+			return forge.Event{}, fmt.Errorf("%w: an edit of a title or description", forge.ErrIgnored)
+		}
+		fallthrough
 	case "pull_request.opened", "pull_request.synchronize", "pull_request.ready_for_review":
 		e.Kind, e.HeadCommit = forge.Updated, p.Pull.Head.SHA
 		e.BaseBranch, e.Fork = p.Pull.Base.Ref, p.Pull.Head.Repo.ID != p.Pull.Base.Repo.ID

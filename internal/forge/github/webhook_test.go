@@ -27,6 +27,9 @@ func payload(action, issue string) string {
 		action, strings.Repeat("a", 40), issue)
 }
 
+// changed returns the payload of an edit.
+func changed(changes string) string { return `{"changes":` + changes + "," + payload("edited", "")[1:] }
+
 func signed(event, body string) http.Header {
 	h := http.Header{"X-Github-Event": {event}}
 	githubtest.Sign(h, []byte(body), forgetest.Secret)
@@ -44,7 +47,8 @@ func TestWhichWebhooksCount(t *testing.T) {
 		{"pull_request", payload("ready_for_review", ""), forge.Updated},
 		{"pull_request", payload("reopened", ""), ""},
 		{"pull_request", payload("labeled", ""), ""},
-		{"pull_request", payload("edited", ""), ""},
+		{"pull_request", changed(`{"title":{"from":"old"}}`), ""},
+		{"pull_request", changed(`{"base":{"ref":{"from":"old"},"sha":{"from":"abc"}}}`), forge.Updated},
 		{"issue_comment", payload("created", onPull), forge.Commented},
 		{"issue_comment", payload("created", `"number":1`), ""},
 		{"issue_comment", payload("edited", onPull), ""},

@@ -57,6 +57,7 @@ func TestWhichWebhooksCount(t *testing.T) {
 		want                             forge.EventKind // "" is ignored
 	}{
 		{"leaving draft", mr, `"action":"update"`, `"draft":{"previous":true,"current":false}`, forge.Updated},
+		{"another target", mr, `"action":"update"`, `"target_branch":{"previous":"old","current":"main"}`, forge.Updated},
 		{"becoming a draft", mr, `"action":"update"`, `"draft":{"previous":false,"current":true}`, ""},
 		{"a label", mr, `"action":"update"`, `"labels":{"previous":[],"current":[]}`, ""},
 		{"reopening", mr, `"action":"reopen"`, "", ""},

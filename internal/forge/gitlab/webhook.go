@@ -33,7 +33,8 @@ type payload struct {
 		System bool
 	} `json:"object_attributes"`
 	Changes struct {
-		Draft struct{ Previous, Current bool }
+		Draft        struct{ Previous, Current bool }
+		TargetBranch *struct{} `json:"target_branch"`
 	}
 	MergeRequest struct{ IID int } `json:"merge_request"`
 }
@@ -66,7 +67,7 @@ func (c *Client) ParseWebhook(h http.Header, body []byte) (forge.Event, error) {
 		e.CommentID, e.Comment = o.ID, o.Note
 	case p.Kind != "merge_request":
 		return forge.Event{}, fmt.Errorf("%w: it is about neither a merge request nor a note", forge.ErrMalformed)
-	case o.Action == "open", o.Action == "update" && (o.OldRev != "" || leftDraft):
+	case o.Action == "open", o.Action == "update" && (o.OldRev != "" || leftDraft || p.Changes.TargetBranch != nil):
 		e.Kind, e.HeadCommit = forge.Updated, o.LastCommit.ID
 		e.BaseBranch, e.Fork = o.TargetBranch, o.Source != o.Target
 	case o.Action == "close", o.Action == "merge":

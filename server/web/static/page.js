@@ -63,6 +63,8 @@ function stale(is) {
   if (title) document.title = is ? title.replace(/^[^·]*/, "Not updating ") : title;
 }
 
+let streaming = false;
+
 // A job's stream begins with all that the page shows, so it can stop while the
 // tab is hidden (a browser has few connections) and go on at any server.
 function follow(path) {
@@ -87,7 +89,8 @@ function follow(path) {
   const connect = () => {
     clearTimeout(timer);
     stream?.close();
-    if (document.hidden) return after(10000, peek);
+    streaming = !document.hidden;
+    if (!streaming) return;
     stream = new EventSource(path + location.search);
     after(longestSilence, stalled);
     on("part", (part) => swap(part.firstElementChild));
@@ -99,6 +102,7 @@ function follow(path) {
     on("end", () => {
       clearTimeout(timer);
       stream.close();
+      streaming = false;
       document.removeEventListener("visibilitychange", connect);
     });
     stream.onerror = () => { // by itself, a browser gives up at a proxy's 502
@@ -108,16 +112,23 @@ function follow(path) {
       after(2000, connect);
     };
   };
-  // A hidden tab asks only for its title, until the job has ended.
-  const peek = async () => {
-    const part = await load(path.replace(/events$/, "summary"), AbortSignal.timeout(longestSilence)).catch(() => null);
-    if (!document.hidden) return;
-    if (part) swap(part.firstElementChild);
-    stale(!part);
-    if (!part || $("#summary .live")) after(10000, peek);
-  };
   document.addEventListener("visibilitychange", connect);
   connect();
+}
+
+// With no stream, a page asks for its job's state alone: a hidden tab's title
+// shows it, and a plan may be applied or replaced long after it was made.
+function watchState(path) {
+  const ask = async () => {
+    if (streaming || $("[data-settled]")) return;
+    const state = await load(path, AbortSignal.timeout(15000)).catch(() => null);
+    if (streaming) return;
+    [...state?.children ?? []].filter((part) => document.getElementById(part.id)).forEach(swap);
+    stale(!state);
+  };
+  const repeat = () => setTimeout(() => ask().then(repeat), 10000);
+  document.addEventListener("visibilitychange", ask);
+  repeat();
 }
 
 async function refresh() {
@@ -178,6 +189,7 @@ document.addEventListener("keydown", (event) => {
   field.focus();
 });
 
-const events = $("[data-events]")?.dataset.events;
-if (events) follow(events);
+const job = $(".job")?.dataset;
+if (job?.events) follow(job.events);
+if (job) watchState(job.state);
 if ($("[data-refresh]")) setTimeout(refresh, 5000);
