@@ -34,7 +34,7 @@ workflows:
 	p.push(files{"a/main.tf": s.stateful("a", data("a", `"a2"`))})
 	planned("Ran Plan for dir: `a`", "a2", "Kept 1 plan", "dir: `b` workspace: `default` — Plan: 1 to add", "Planned at "+p.commits[0][:7])
 	p.expectStatus("atlantis/plan: b/default", forge.Success, "Plan: 1 to add")
-	contains(t, s.expectStanding(p.planPage("b/default"), "Succeeded"), "is kept for commit "+p.head[:7])
+	contains(t, s.expectStanding(p.planPage("b/default"), "Succeeded"), "is kept for the later commit "+p.head[:7])
 	p.expectStatus("atlantis/plan", forge.Success, "2/2 projects planned")
 	p.expectStatus("atlantis/policy_check", forge.Success, "2/2 projects had")
 

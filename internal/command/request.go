@@ -38,7 +38,7 @@ const (
 	ByPush      Trigger = "updated" // or the opening of a pull request
 	ByClose     Trigger = "closed"
 	ByAPI       Trigger = "called"
-	ByPage      Trigger = "released" // someone released a lock there
+	ByPage      Trigger = store.Releasing // someone released a lock there
 	ByFreedLock Trigger = store.Unblocked
 	// ByCheck asks whether a pull request was closed without our being told.
 	ByCheck Trigger = "checked"

@@ -59,6 +59,9 @@ func newCensor(doc *document, mask func(string) string, rules redact.Rules) *cen
 			}
 		}
 	}
+	for _, invocation := range doc.Invocations {
+		c.learn(invocationPair(invocation))
+	}
 	return c
 }
 

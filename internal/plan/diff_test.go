@@ -47,6 +47,8 @@ func TestComparisons(t *testing.T) {
 	}{
 		{[]int{80, 443, 9090}, []int{22, 80, 443, 9090}, "v[0] > 22"},
 		{[]int{80, 443}, []int{81, 443}, "v[0] 80 > 81"},
+		{"admin", "admin\u200b\u00a0é", `v "admin" > "admin\u200b\u00a0é"`},
+		{`{"a":"b",` + pad + `}`, "{\"a\":\"b\u200b\"," + pad + `}`, `v > - "a": "b" + "a": "b\u200b"`},
 		{[]int{1, 2, 3}, []int{2, 3, 1}, "v[0] 1 > v[2] > 1"},
 		{[]any{1, nil}, []any{1}, "v[1] null >"},
 		{[]any{rule("a", 1), rule("b", 2)}, []any{rule("b", 3)}, `v[0].name "a" > v[0].port 1 > v[0].protocol "tcp" > v[0].port 2 > 3`},

@@ -24,9 +24,6 @@ type Effect struct {
 // Effects is all that a plan would do. Two plans with equal Effects make the same changes.
 type Effects []Effect
 
-// invoke is the Action of one of Terraform's `action` blocks.
-const invoke Action = "invoke"
-
 // resourceDigest leaves out the attributes that do not change, such as an etag
 // that the provider refreshes.
 func resourceDigest(rc tfjson.ResourceChange, values pair) string {

@@ -32,11 +32,14 @@ const (
 	Add     Action = "add"
 	Import  Action = "import"
 	Move    Action = "move"
-	LookUp  Action = "read" // a data source, read during the apply
+	LookUp  Action = "read"   // a data source, read during the apply
+	Invoke  Action = "invoke" // an `action` block, run during the apply
 )
 
-// Actions lists the actions, the gravest first.
-func Actions() []Action { return []Action{Destroy, Replace, Forget, Change, Add, Import, Move, LookUp} }
+// Actions lists the actions, a resource's gravest first.
+func Actions() []Action {
+	return []Action{Destroy, Replace, Forget, Change, Add, Import, Move, LookUp, Invoke}
+}
 
 // Counts counts each resource under its action, so a replacement is neither an
 // addition nor a destruction. One that is also moved or imported counts there too.
@@ -49,9 +52,10 @@ type Counts struct {
 	Import  int `json:"import"`
 	Forget  int `json:"forget"`
 	Read    int `json:"read"`
+	Invoke  int `json:"invoke"`
 }
 
-// Resource is one instance of a resource or a data source.
+// Resource is one instance of a resource or a data source, or one invocation of an action.
 type Resource struct {
 	// Address need not be unique: a deposed object shares its successor's, and
 	// two keys may have one mask.

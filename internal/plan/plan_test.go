@@ -211,6 +211,31 @@ func update(before, after any) string {
 	return fmt.Sprintf(`[{"address":"a.b","change":%s}]`, values)
 }
 
+// The JSON is in the form that Terraform 1.15 prints.
+func TestInvokedActionsAreListed(t *testing.T) {
+	t.Parallel()
+	p, err := plan.Read(document(`"action_invocations":[
+		{"address":"action.local_command.notify","type":"local_command",
+		 "config_values":{"arguments":["--token=a-token",null],"command":"notify","environment":null,"stdin":"a-token"},
+		 "config_sensitive":{"arguments":[false,false],"stdin":true},"config_unknown":{"arguments":[false,true]},
+		 "lifecycle_action_trigger":{"triggering_resource_address":"a.b","action_trigger_event":"AfterCreate"}},
+		{"address":"action.local_command.solo","config_values":{"command":"true"},"invoke_action_trigger":{}}]`), masker())
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `invoke action.local_command.notify a.b triggers it on after_create
+  arguments[0]:  -> "--token=[masked:sensitive]"
+  arguments[1]:  -> (unknown)
+  command:  -> "notify"
+  stdin:  -> (sensitive)
+invoke action.local_command.solo -invoke names it
+  command:  -> "true"
+`
+	if got := outline(p); got != want || p.Counts != (plan.Counts{Invoke: 2}) {
+		t.Errorf("got %+v and:\n%s", p.Counts, got)
+	}
+}
+
 func TestLongValuesAndDrift(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("é", plan.MaxLength)

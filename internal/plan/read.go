@@ -53,7 +53,9 @@ func ReadHiding(r io.Reader, mask func(string) string, rules redact.Rules) (*Pla
 		}
 	}
 	for _, invocation := range doc.Invocations {
-		p.Effects = append(p.Effects, Effect{d.address(invocation.Address), invoke, digest(invocation)})
+		r := d.invocation(invocation)
+		p.Resources, p.Effects = append(p.Resources, r), append(p.Effects, Effect{r.Address, r.Action, digest(invocation)})
+		p.Counts.Invoke++
 	}
 	for _, rc := range touched(doc.ResourceDrift) {
 		// Terraform lists a move here too, and a provider's first refresh turns many a null into {}.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // glance is the length up to which a one-line string is read without help.
@@ -80,11 +81,28 @@ func (c *censor) compareJSON(before, after string) (_ listing, ok bool) {
 	return comparison.listing, comparison.listing != nil
 }
 
+// visible escapes the characters that would not show, such as a zero-width space.
+func visible(s string) string {
+	hides := func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\r' && r != '\t' }
+	if !strings.ContainsFunc(s, hides) {
+		return s
+	}
+	var b strings.Builder
+	for _, r := range s {
+		if hides(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
 // display returns the text of a value that has no parts.
 func (c *censor) display(value any) string {
 	switch v := value.(type) {
 	case string:
-		return `"` + c.text(v) + `"`
+		return `"` + visible(c.text(v)) + `"`
 	case json.Number:
 		return c.text(v.String())
 	case bool:

@@ -11,7 +11,7 @@ import (
 type Pending struct {
 	ID int64
 	Subject
-	User       string
+	Kind, User string
 	Title      string // see [Submission.Title]
 	ReceivedAt time.Time
 	StartedAt  time.Time // zero while it waits
@@ -24,9 +24,9 @@ const isRunning = `attempts > 0 AND EXISTS (SELECT 1 FROM leases l WHERE l.repo 
 // Background commands come last.
 func (c *Commands) Pending(ctx context.Context) ([]Pending, error) {
 	return db.Fetch(ctx, c.db, func(p *Pending) []any {
-		return []any{&p.ID, &p.Repo, &p.Pull, &p.User, &p.Title, db.Time(&p.ReceivedAt), db.Time(&p.StartedAt), &p.Stopping}
+		return []any{&p.ID, &p.Repo, &p.Pull, &p.Kind, &p.User, &p.Title, db.Time(&p.ReceivedAt), db.Time(&p.StartedAt), &p.Stopping}
 	}, `
-		SELECT id, repo, pull, username, title, received_at, CASE WHEN `+isRunning+` THEN started_at ELSE 0 END,
+		SELECT id, repo, pull, kind, username, title, received_at, CASE WHEN `+isRunning+` THEN started_at ELSE 0 END,
 			replaced_by IS NOT NULL AND finished_at IS NULL OR cancelled_by <> ''
 		FROM commands c WHERE id IN (`+active+`) ORDER BY lane = $1, `+position+`, id LIMIT 1000`, backgroundLane)
 }

@@ -130,7 +130,9 @@ func (s *Store) Acquire(ctx context.Context, c Claim) (blocks map[config.Key]Blo
 			}
 			join(t, c, key, false)
 		}
-		all = s.promote(t, c.Pull.Repo)
+		if len(moved) > 0 {
+			all = s.promote(t, c.Pull.Repo)
+		}
 
 		blocks = map[config.Key]Block{}
 		for _, key := range slices.Concat(c.Keys, yielded) {
@@ -193,7 +195,7 @@ func (s *Store) Unlock(ctx context.Context, pull forge.PullRef, keys ...config.K
 		return nil
 	}
 	return s.db.Write(ctx, func(t *db.Tx) {
-		lockWaiters(t, pull.Repo)
+		t.Serialize(pull.Repo.Key())
 		for _, key := range keys {
 			t.Exec(`DELETE FROM claims`+wherePlan, planArgs(pull, key)...)
 			t.Exec(`UPDATE plans SET state = $6`+wherePlan+` AND state = $7`, planArgs(pull, key, Discarded, Waiting)...)

@@ -9,6 +9,9 @@ import (
 	"github.com/sluice-tf/sluice/internal/queue"
 )
 
+// Releasing is the Kind of the command that releases a lock.
+const Releasing = "released"
+
 // releasingUser is who asked for a claim's release, while the command that does it has not finished.
 const releasingUser = `CASE WHEN release_command = 0 THEN '' ELSE
 	coalesce((SELECT c.username FROM commands c WHERE c.id = release_command AND c.finished_at IS NULL), '') END`
@@ -30,7 +33,7 @@ func (s *Store) QueueRelease(ctx context.Context, l Lock, release queue.Submissi
 // did. It reports whether the pull request held the lock.
 func (s *Store) Release(ctx context.Context, pull forge.PullRef, key config.Key, user string) (held bool, err error) {
 	err = s.db.Write(ctx, func(t *db.Tx) {
-		lockWaiters(t, pull.Repo)
+		t.Serialize(pull.Repo.Key())
 		if held = t.Exec(`DELETE FROM claims`+wherePlan+` AND held`, planArgs(pull, key)...) > 0; held {
 			t.Exec(`UPDATE plans SET state = $6, `+dropSecrets+wherePlan+` AND (state = $7 OR `+isAppliable+`)`, planArgs(pull, key, Discarded, Waiting)...)
 			record(t, Action{User: user, Kind: Released, Repo: pull.Repo.ID(), Pull: pull.Number, Subject: key.ID()})

@@ -120,7 +120,7 @@ func (f *fixture) followPlans(tab *browser.Tab) {
 	check(f.t, f.KeepPlan(ctx, first.Pull, must(f.Plans(ctx, first.Pull))(f.t)[0], store.Binding{HeadCommit: "a1b2c3d4e5"}))
 	moveTo("a1b2c3d4e5")
 	back("Succeeded")
-	expect("Succeeded", "kept for commit a1b2c3d")
+	expect("Succeeded", "kept for the later commit a1b2c3d")
 	f.fitPage(tab, "kept", route)
 	f.save(second, "", edited)
 	back("Replaced")

@@ -84,7 +84,8 @@ func (f *fixture) releaseOnce(tab *browser.Tab) {
 	}
 
 	lock := must(f.LocksOf(f.t.Context(), pullOf("acme/blue-eu", 6).PullRef))(f.t)[0]
-	must(f.QueueRelease(f.t.Context(), lock, queue.Submission{EventID: rand.Text(), Subject: store.SubjectOf(lock.Ref()), Payload: []byte("{}"), User: operator}))(f.t)
+	must(f.QueueRelease(f.t.Context(), lock, queue.Submission{EventID: rand.Text(), Subject: store.SubjectOf(lock.Ref()), Kind: store.Releasing, Payload: []byte("{}"), User: operator}))(f.t)
 	f.fitPage(tab, "releasing", "/?repo=blue-eu")
 	contains(f.t, tab.Text("#locks"), "Release pending: "+operator, "!Release prod")
+	contains(f.t, tab.Text("#work"), "Release a lock", "!Cancel")
 }

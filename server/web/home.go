@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -69,6 +70,14 @@ type work struct {
 }
 
 func (w work) Name() string { return pullName(hostless(w.Repo), w.Pull) }
+
+// Task names a command, also one that has no Title because it cannot be cancelled.
+func (w work) Task() string {
+	if w.Kind == store.Releasing {
+		return "release a lock"
+	}
+	return cmp.Or(w.Title, "tidying up")
+}
 
 func (w work) State() store.JobState {
 	if w.StartedAt.IsZero() {

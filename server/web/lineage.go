@@ -46,7 +46,7 @@ func (v *jobView) Standing() standing {
 	case l.Outdated:
 		return standing{"Outdated", store.JobSuperseded, "The pull request now has another commit or base branch, so this plan cannot be applied."}
 	case l.Commit != v.Commit:
-		return standing{stateName(v.State), v.State, fmt.Sprintf("This plan is kept for commit %.7s, which changes nothing that it reads.", l.Commit)}
+		return standing{stateName(v.State), v.State, fmt.Sprintf("This plan is kept for the later commit %.7s.", l.Commit)}
 	}
 	return standing{stateName(v.State), v.State, ""}
 }

@@ -35,6 +35,7 @@ func kinds() []kind {
 		{Name: string(plan.Import), Title: "Import", Sign: "↓"},
 		{Name: string(plan.Move), Title: "Move", Sign: "→"},
 		{Name: string(plan.LookUp), Title: "Read", Sign: "←"},
+		{Name: string(plan.Invoke), Title: "Invoke", Sign: "!"},
 		{Name: "outputs", Title: "Outputs"},
 		{Name: "drift", Title: "Changed outside Terraform"},
 	}

@@ -30,6 +30,13 @@ func TestAWidePlanIsPaged(t *testing.T) {
 	f.get(f.save(newJob("acme/app", 2, "."), "", new(plan.Plan)), "Nothing would change")
 }
 
+func TestAPlanThatOnlyInvokesAnAction(t *testing.T) {
+	t.Parallel()
+	f, p := newFixture(t), &plan.Plan{Counts: plan.Counts{Invoke: 1}}
+	p.Resources = []plan.Resource{{Address: "action.local_command.wipe", Type: "local_command", Action: plan.Invoke}}
+	f.get(f.save(newJob("acme/app", 1, "."), "", p), "<b>1</b> to invoke", `id="group-invoke"`, "action.local_command.wipe", "!Nothing would change")
+}
+
 func TestBlock(t *testing.T) {
 	for address, want := range map[string]string{
 		`a.b`: `a.b`, `a.b[12]`: `a.b`, `module.m["x.y"].a.b["q\"]"]`: `module.m.a.b`, `a.b["[masked:NAME]"]`: `a.b`,

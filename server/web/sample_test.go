@@ -100,6 +100,7 @@ func (f *fixture) fill() (s sample) {
 	j = newJob("acme/payments", 42, "prod")
 	j.Summary, j.Steps = "Plan: 5 to add, 2 to change, 2 to destroy.", sampleSteps()
 	j.Phases = phase.List{{Name: phase.Queue, Took: 2 * time.Second}, {Name: phase.Checks, Took: 310 * time.Millisecond}, {Name: phase.Fetch, Took: 140 * time.Millisecond}}
+	j.Steps[0].StartedAt = j.StartedAt
 	s.planned = f.save(j, sampleInit+samplePlanOutput+sampleLint, samplePlan())
 
 	s.command = f.enqueue(pullOf("acme/search", 7), "apply")
