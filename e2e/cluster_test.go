@@ -12,7 +12,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/testbed"
 )
 
-// cluster is sites that share a forge, a PostgreSQL and $SHARED, but no data folder.
+// cluster is sites that share a forge, a PostgreSQL and $SHARED, but no data directory.
 type cluster struct {
 	sites    []*site
 	postgres *testbed.Postgres
@@ -29,10 +29,10 @@ func startClusterOn(t *testing.T, postgres *testbed.Postgres, size int, like sit
 	for range size {
 		s := like
 		c.sites = append(c.sites, s.prepare(t))
-		folder := c.sites[0].path("shared")
+		dir := c.sites[0].path("shared")
 		s.write("key", "the same on every server, 32 bytes or more")
 		s.env = append(slices.Clone(s.env),
-			"SLUICE_DATABASE_URL="+c.url, "SLUICE_ENCRYPTION_KEY_FILE="+s.path("key"), "SHARED="+folder, "SLUICE_SANDBOX_WRITE="+folder)
+			"SLUICE_DATABASE_URL="+c.url, "SLUICE_ENCRYPTION_KEY_FILE="+s.path("key"), "SHARED="+dir, "SLUICE_SANDBOX_WRITE="+dir)
 	}
 	return c
 }

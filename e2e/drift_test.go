@@ -156,7 +156,7 @@ workflows:
 		page := s.page(http.MethodGet, "/projects")
 		return strings.Contains(page, "The repository is gone") && strings.Contains(page, "no branch <code>release</code>") && strings.Contains(page, "1 clean")
 	})
-	contains(t, s.page(http.MethodGet, "/projects?show=failed"), "mute", "neither saved a plan", "!the root folder")
+	contains(t, s.page(http.MethodGet, "/projects?show=failed"), "mute", "neither saved a plan", "!the root directory")
 	if len(notifications.bodies) > 0 {
 		t.Errorf("nothing was new, and yet: %s", <-notifications.bodies)
 	}

@@ -289,13 +289,13 @@ repos:
 
 func TestAFailedApplyIsRetriedOnlyByALaterComment(t *testing.T) {
 	t.Parallel()
-	s := (&site{world: github(t), repos: strings.Replace(waiting, "echo applied", `test -e "$SHARED/mended"`, 1)}).start(t)
+	s := (&site{world: github(t), repos: strings.Replace(waiting, "echo applied", `test -e "$SHARED/fixed"`, 1)}).start(t)
 	s.write("shared/go-plan", "")
 	p := s.open(s.repo("blue", nil), "work", files{"main.tf": ""})
 	p.expect("planned")
 	p.say("atlantis apply").say("atlantis apply").write("shared/go-apply", "")
 	p.expect("Apply failed", "exit status 1")
 	p.expect("had not been posted")
-	s.write("shared/mended", "")
+	s.write("shared/fixed", "")
 	p.say("atlantis apply").expect("Apply succeeded.")
 }

@@ -185,7 +185,7 @@ workflows:
 
 func TestTerragruntProviderAndGitModuleUnderTheSandbox(t *testing.T) {
 	t.Parallel()
-	// The data folder is the default one, inside the HOME that steps are offered.
+	// The data directory is the default one, inside the HOME that steps are offered.
 	s := (&site{world: github(t), flags: []string{"--write-git-creds", "--data-dir=~/.atlantis"}, repos: `
 workflows:
   default:
@@ -229,7 +229,7 @@ workflows:
 		"atlantis plan -d ../x":                        "leaves the repository",
 		"atlantis plan -d 'a&b'":                       "not allowed",
 		"atlantis plan -d out":                         "leads out of the repository",
-		"atlantis plan -d missing":                     "no folder `missing`",
+		"atlantis plan -d missing":                     "no directory `missing`",
 		"atlantis plan -w ../x":                        "not allowed",
 		"atlantis plan -d ok -- -chdir=/":              "does not allow",
 		"atlantis plan -d ok -- -var-file /etc/passwd": "outside the repository",

@@ -71,7 +71,7 @@ func TestAPushReplacesAPlanAndACancelStopsAnything(t *testing.T) {
 		`sluice_step_duration_seconds_count{kind="run"`, `sluice_forge_requests_total{forge="github"`, "sluice_queue_readable 1")
 }
 
-// holding is a workflow whose plan of a folder waits while $SHARED/hold-FOLDER is there.
+// holding is a workflow whose plan of a directory waits while $SHARED/hold-DIR is there.
 const holding = `
 workflows:
   default:

@@ -97,7 +97,7 @@ func TestRunPlanWithNoForge(t *testing.T) {
 	out := must(s.command("run", "plan", "-d", "app", "src").CombinedOutput())(t)
 	contains(t, string(out), "setup 2: multienv ok in ", ", set TF_VAR_db_password\n", "plan 2: plan ok in ", digest("blue-password"), "!blue-password")
 	if _, err := os.Stat(s.path("src/app/default.tfplan")); err == nil || s.read("src/app/default.json") == "" {
-		t.Error("the plan is left in the folder, or the user's file is not")
+		t.Error("the plan is left in the directory, or the user's file is not")
 	}
 
 	s.write("src/app/KeyVault.ref", "kv-none")

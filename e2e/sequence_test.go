@@ -78,7 +78,7 @@ func TestAMistakenPlanChangesNothing(t *testing.T) {
 repos: [{id: /.*/, autodiscover: {ignore_paths: [old]}}]` + scripted}).start(t)
 	p := s.open(s.repo("blue", files{"old/main.tf": ""}), "work", twoProjects())
 	p.say("atlantis plan -d old").expect("No project matches")
-	p.say("atlantis plan -d missing").expect("no folder")
+	p.say("atlantis plan -d missing").expect("no directory")
 	p.say("atlantis help").expect("Comment one of these")
 	if status, ok := p.statuses()["atlantis/plan"]; ok {
 		t.Errorf("it set %+v", status)

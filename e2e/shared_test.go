@@ -50,7 +50,7 @@ type giteaOrg struct {
 
 func gitea(t *testing.T) giteaOrg {
 	start := func() (*giteatest.World, error) {
-		return giteatest.Start(context.Background(), os.Getenv(binaryVariable)+"-gitea") // in the folder that TestMain removes
+		return giteatest.Start(context.Background(), os.Getenv(binaryVariable)+"-gitea") // in the directory that TestMain removes
 	}
 	return giteaOrg{shared.gitea.get(t, start, (*giteatest.World).Stop), unique("acme-")}
 }

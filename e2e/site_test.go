@@ -49,7 +49,7 @@ func gitlab(t *testing.T) *gitlabtest.World {
 	return w
 }
 
-// site is a server and its forge. Its folder holds data/, home/, repos.yaml and
+// site is a server and its forge. Its directory holds data/, home/, repos.yaml and
 // shared/, which every step may write and knows as $SHARED.
 type site struct {
 	world forgetest.World
@@ -87,7 +87,7 @@ func (s *site) read(name string) string {
 	return string(data)
 }
 
-// prepare makes the folder, outside the checkout and open to any user.
+// prepare makes the directory, outside the checkout and open to any user.
 func (s *site) prepare(t *testing.T) *site {
 	s.t, s.dir = t, must(os.MkdirTemp("", "site-"))(t)
 	t.Cleanup(func() { _ = os.RemoveAll(s.dir) })
@@ -184,7 +184,7 @@ func (s *site) request(method, path, body string, header http.Header) (int, stri
 	return resp.StatusCode, reply.String()
 }
 
-// filesWith lists the files below the data folder that hold a text.
+// filesWith lists the files below the data directory that hold a text.
 func (s *site) filesWith(text string) (found []string) {
 	_ = filepath.WalkDir(s.path("data"), func(path string, d fs.DirEntry, _ error) error {
 		if d != nil && d.Type().IsRegular() {

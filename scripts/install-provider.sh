@@ -11,7 +11,7 @@ source=sluice.local/sluice-tf/sluice
 version=0.1.0
 platform=$(uname -s | tr '[:upper:]' '[:lower:]')_$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
 
-folder=$mirror/$source/$version/$platform
-mkdir -p "$folder"
-install -m 755 "$binary" "$folder/terraform-provider-sluice_v$version"
+directory=$mirror/$source/$version/$platform
+mkdir -p "$directory"
+install -m 755 "$binary" "$directory/terraform-provider-sluice_v$version"
 echo "Installed $source $version in $mirror"

@@ -2,7 +2,7 @@
 # Usage: scripts/tools.sh PROGRAM...
 #
 # Makes each program available: one on PATH is used as it is, and a missing one
-# is installed below .tools, whose bin folder the Makefile puts first on PATH.
+# is installed below .tools, whose bin directory the Makefile puts first on PATH.
 # "providers" stands for a mirror of the null, random and local providers, in
 # .tools/plugins. PostgreSQL, Chromium, curl and jq are the system's, or Debian's packages.
 # Programs come from conda-forge where micromamba exists, and otherwise from
@@ -112,7 +112,7 @@ from_conda() {
 	esac
 }
 
-# download URL FILE SUMS fetches FILE into the current folder and verifies it.
+# download URL FILE SUMS fetches FILE into the current directory and verifies it.
 download() {
 	curl --fail --silent --show-error --location --remote-name-all "$1/$2" "$1/$3"
 	want=$(awk -v file="$2" '$2 == file || $2 == "*" file { print $1 }' "$3")

@@ -64,7 +64,7 @@ func (s *conftestStep) run(ctx context.Context, p *Project, env workflow.Env) (o
 	if err != nil {
 		return outcome, err
 	}
-	// Conftest reads settings from its folder and HOME, so it gets some in which no team's code has run.
+	// Conftest reads settings from its directory and HOME, so it gets some in which no team's code has run.
 	session, err := p.Session.Privileged(nil, nil)
 	if err != nil {
 		return outcome, err

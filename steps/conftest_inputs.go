@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-tf/sluice/workflow"
 )
 
-// Where conftest, in its own folder, finds $SHOWFILE and the project's files.
+// Where conftest, in its own directory, finds $SHOWFILE and the project's files.
 const (
 	planCopy    = "plan.json"
 	projectCopy = "project"
@@ -23,11 +23,11 @@ const (
 // copyInputs copies into dir the plan's JSON, and the project's files that
 // match a word such as *.tf. It returns the words as conftest's arguments.
 func (p *Project) copyInputs(dir string, words []string, env workflow.Env) (args []string, err error) {
-	folder, err := worktree.Open(dir)
+	directory, err := worktree.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	defer folder.Close()
+	defer directory.Close()
 	for i, word := range words {
 		var matches []string
 		if strings.Contains(word, "*") && !strings.HasPrefix(word, "-") && (i == 0 || words[i-1] != "--ignore") {
@@ -38,20 +38,20 @@ func (p *Project) copyInputs(dir string, words []string, env workflow.Env) (args
 		}
 		for _, name := range matches {
 			copied := path.Join(projectCopy, name)
-			if err := p.copyFile(path.Join(p.Dir, name), folder, copied); err != nil {
+			if err := p.copyFile(path.Join(p.Dir, name), directory, copied); err != nil {
 				return nil, err
 			}
 			args = append(args, copied)
 		}
 	}
-	return args, p.copyFile(p.showFile(), folder, planCopy)
+	return args, p.copyFile(p.showFile(), directory, planCopy)
 }
 
 // glob returns the files that match a pattern below one of the project's
-// folders. Like a shell's, it leaves out hidden ones.
+// directories. Like a shell's, it leaves out hidden ones.
 func (p *Project) glob(dir, pattern string) (names []string) {
 	first, rest, deeper := strings.Cut(pattern, "/")
-	entries, _ := p.Tree.ReadDir(path.Join(p.Dir, dir)) // what is no folder holds no match
+	entries, _ := p.Tree.ReadDir(path.Join(p.Dir, dir)) // what is no directory holds no match
 	for _, e := range entries {
 		switch matches, _ := path.Match(first, e.Name()); {
 		case !matches || strings.HasPrefix(e.Name(), "."):
@@ -64,16 +64,16 @@ func (p *Project) glob(dir, pattern string) (names []string) {
 	return names
 }
 
-func (p *Project) copyFile(name string, folder *worktree.Tree, copied string) error {
+func (p *Project) copyFile(name string, directory *worktree.Tree, copied string) error {
 	from, err := p.Tree.Open(name)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	if err := folder.MkdirAll(path.Dir(copied)); err != nil {
+	if err := directory.MkdirAll(path.Dir(copied)); err != nil {
 		return err
 	}
-	to, err := folder.Create(copied)
+	to, err := directory.Create(copied)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (p *Project) copyFile(name string, folder *worktree.Tree, copied string) er
 }
 
 // policyArgs names the policies of the nth set. With --update, conftest
-// downloads into the first folder that is named, so that is one of its own.
+// downloads into the first directory that is named, so that is one of its own.
 func policyArgs(setPath string, n int, args []string) []string {
 	own := []string{"-p", setPath}
 	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--update") || strings.HasPrefix(arg, "-u") }) {

@@ -37,7 +37,7 @@ func expectDownloads(t *testing.T, m *providertest.Mirror, name string, want int
 	}
 }
 
-// machine is the parts of a server that projects run on, with a data folder of its own.
+// machine is the parts of a server that projects run on, with a data directory of its own.
 type machine struct {
 	t            *testing.T
 	data, home   string
@@ -139,7 +139,7 @@ func (r *request) plan(yaml string) string {
 	return r.command(func(p *steps.Project) string { return plan(r.machine.t, p, yaml) })
 }
 
-// copies counts the files of a provider in the data folder, hard links aside.
+// copies counts the files of a provider in the data directory, hard links aside.
 func (s *machine) copies(name string) int {
 	var distinct []fs.FileInfo
 	_ = filepath.WalkDir(s.data, func(file string, _ fs.DirEntry, _ error) error {

@@ -3,9 +3,9 @@ package steps
 // Inputs is what a step's options reveal of the checkout's files that it reads.
 type Inputs struct {
 	// References are the names of reference files, of which the nearest from the
-	// project's folder upwards is read, in any letter case.
+	// project's directory upwards is read, in any letter case.
 	References []string
-	// File is a path from the project's folder, or "".
+	// File is a path from the project's directory, or "".
 	File string
 	// Command and Args may mention more paths.
 	Command string

@@ -30,7 +30,7 @@ func (s *multienvStep) Check() error {
 		return errors.New("give one of `command` and `file`")
 	}
 	if path.IsAbs(s.File) {
-		return s.At("file").Errorf("this is a file of the checkout; give its path from the project's folder")
+		return s.At("file").Errorf("this is a file of the checkout; give its path from the project's directory")
 	}
 	s.Sensitive = s.Sensitive || !s.Has("sensitive")
 	return cmp.Or(s.checkNames(), s.check(s.Command))

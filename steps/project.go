@@ -23,7 +23,7 @@ import (
 // maxPlanSize bounds a plan file, in bytes.
 const maxPlanSize = 256 << 20
 
-// Project is a folder and workspace in which a Job runs a workflow, once.
+// Project is a directory and workspace in which a Job runs a workflow, once.
 type Project struct {
 	Job
 	Watch
@@ -185,7 +185,7 @@ func (p *Project) showFile() string { return p.file(".json") }
 
 func (p *Project) policyFile() string { return p.file("-policyout.json") }
 
-// bin is the data folder's, which holds downloaded tools.
+// bin is the data directory's, which holds downloaded tools.
 func (p *Project) bin() string { return filepath.Dir(filepath.Dir(p.Tool.Links)) }
 
 func (p *Project) env() workflow.Env {

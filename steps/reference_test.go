@@ -12,7 +12,7 @@ func TestFailedPlanSaysThatNoReferenceWasFound(t *testing.T) {
 		files files
 		want  []string
 	}{
-		"missing":           {files{"README.md": "", "app/keyvault.tf": ""}, []string{"no `KeyVault.ref` in `app` or a folder above it", "!rename"}},
+		"missing":           {files{"README.md": "", "app/keyvault.tf": ""}, []string{"no `KeyVault.ref` in `app` or a directory above it", "!rename"}},
 		"empty":             {files{"app/KeyVault.ref": "# kv-blue\n", "KeyVault.ref": "kv-blue"}, []string{"`app/KeyVault.ref` names no vault"}},
 		"saved by Notepad":  {files{"KeyVault.ref.txt": "kv-blue"}, []string{"no `KeyVault.ref` in", "rename `KeyVault.ref.txt`"}},
 		"another extension": {files{"app/KeyVault.txt": "kv-blue"}, []string{"rename `app/KeyVault.txt`"}},

@@ -77,7 +77,7 @@ func (p *Project) token(ctx context.Context, env workflow.Env, host string) stri
 }
 
 // readAsStep returns a file of up to 4 MiB, or nil. A process of the step's reads
-// it, from the project's folder, so that it is never one that the sandbox withholds.
+// it, from the project's directory, so that it is never one that the sandbox withholds.
 func (p *Project) readAsStep(ctx context.Context, file string) []byte {
 	content := bounded{limit: 4 << 20}
 	if p.runBriefly(ctx, proc.Command{Path: "cat", Args: []string{"--", file}, Stdout: &content}) != nil {

@@ -193,7 +193,7 @@ func (s *secretsStep) withoutReference(p *Project, file string) (workflow.Outcom
 	why := fmt.Sprintf("`%s` names no vault; write a vault on a line of its own.", file)
 	var misnamed bool
 	if file == "" {
-		why = fmt.Sprintf("there is no `%s` in `%s` or a folder above it.", s.File, p.Dir)
+		why = fmt.Sprintf("there is no `%s` in `%s` or a directory above it.", s.File, p.Dir)
 		var similar string
 		similar, misnamed = nearMiss(p.Tree, p.Dir, s.File)
 		if similar != "" {

@@ -47,12 +47,12 @@ func (p *Project) show(ctx context.Context, env workflow.Env, json io.Writer) (w
 	})
 }
 
-// workingDir returns the folder that has the plan's providers. Terragrunt runs
+// workingDir returns the directory that has the plan's providers. Terragrunt runs
 // Terraform in a copy of the module, somewhere in its cache.
 func (p *Project) workingDir() string {
-	const mostFolders = 2000
+	const mostDirectories = 2000
 	queue := []string{path.Join(p.Dir, ".terragrunt-cache")}
-	for i := 0; i < min(len(queue), mostFolders) && !p.exists(path.Join(p.Dir, ".terraform")); i++ {
+	for i := 0; i < min(len(queue), mostDirectories) && !p.exists(path.Join(p.Dir, ".terraform")); i++ {
 		entries, _ := p.Tree.ReadDir(queue[i])
 		for _, e := range entries {
 			if e.Name() == ".terraform" {

@@ -12,7 +12,7 @@ import (
 
 func TestEveryAtlantisFlag(t *testing.T) {
 	rows := table(t, "atlantis-flags.txt")
-	inFolder(t, map[string]string{"empty.yaml": "", "repos.yaml": "repos: []"})
+	inDirectory(t, map[string]string{"empty.yaml": "", "repos.yaml": "repos: []"})
 	defaults, _, _ := loaded(nil)
 	for _, row := range rows {
 		row = append(row, "")
@@ -72,7 +72,7 @@ func TestEveryAtlantisKey(t *testing.T) {
 			t.Fatalf("unknown place %q", row[0])
 		}
 		for file, frame := range places[row[0]] {
-			inFolder(t, map[string]string{file: fmt.Sprintf(frame, row[2])})
+			inDirectory(t, map[string]string{file: fmt.Sprintf(frame, row[2])})
 			said, ok := sluice(t, nil, "validate", "--checkout-strategy=merge", file)
 			class := "works"
 			if !ok {

@@ -13,7 +13,7 @@ import (
 
 func TestEveryForgeCredentialIsMaskedAndHidden(t *testing.T) {
 	const value, file, content = "a-credential", "credential-file", "the-credential-in-the-file"
-	inFolder(t, map[string]string{file: content + "\n"})
+	inDirectory(t, map[string]string{file: content + "\n"})
 	credential := regexp.MustCompile(`-(token|secret|password|key)(-file)?$`)
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	new(settings).forgeFlags(flags)

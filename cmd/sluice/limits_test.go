@@ -9,7 +9,7 @@ import (
 )
 
 func TestLimitAndPortFlags(t *testing.T) {
-	inFolder(t, map[string]string{"server.yaml": "limit-memory: 4 GiB\nlimit-processes: 500\nsandbox-ports: [443, 22]"})
+	inDirectory(t, map[string]string{"server.yaml": "limit-memory: 4 GiB\nlimit-processes: 500\nsandbox-ports: [443, 22]"})
 	for _, given := range []struct{ environ, args []string }{
 		{args: []string{"--config=server.yaml"}},
 		{args: []string{"--limit-memory=4096MiB", "--limit-processes=500", "--sandbox-ports=443", "--sandbox-ports=22, 443,"}},

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// inFolder moves the test to a new folder with the given files.
-func inFolder(t *testing.T, files map[string]string) {
+// inDirectory moves the test to a new directory with the given files.
+func inDirectory(t *testing.T, files map[string]string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, text := range files {

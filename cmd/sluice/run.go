@@ -23,7 +23,7 @@ import (
 	"github.com/sluice-tf/sluice/workflow"
 )
 
-// localRun is a plan of a local folder, with no forge.
+// localRun is a plan of a local directory, with no forge.
 type localRun struct {
 	settings
 	repo, branch, workflow string
@@ -35,19 +35,19 @@ type localRun struct {
 func runCommand(p process) *cobra.Command {
 	t := new(localRun)
 	plan := &cobra.Command{
-		Use:   "plan [FOLDER] [-- TERRAFORM-ARGS]",
-		Short: "Run a workflow's setup and plan stages on a local folder",
-		Long: "Run a workflow's setup and plan stages on a local folder, as the server would on a pull request.\n\n" +
-			"FOLDER, by default the current one, is the repository's root. No hook runs, no state is moved, and the plan is not kept.",
+		Use:   "plan [DIR] [-- TERRAFORM-ARGS]",
+		Short: "Run a workflow's setup and plan stages on a local directory",
+		Long: "Run a workflow's setup and plan stages on a local directory, as the server would on a pull request.\n\n" +
+			"DIR, by default the current one, is the repository's root. No hook runs, no state is moved, and the plan is not kept.",
 		Example: "  sluice run plan --repo-config repos.yaml --repo github.com/acme/blue -d network ~/src/blue",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				args, t.args = args[:dash], args[dash:]
 			}
 			if len(args) > 1 {
-				return errors.New("give one folder; Terraform's own arguments go after --")
+				return errors.New("give one directory; Terraform's own arguments go after --")
 			}
-			folder, err := filepath.Abs(strings.Join(args, ""))
+			directory, err := filepath.Abs(strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
@@ -59,14 +59,14 @@ func runCommand(p process) *cobra.Command {
 				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", w)
 			}
 			t.out = cmd.OutOrStdout()
-			return t.run(cmd.Context(), repos, p.environ, folder)
+			return t.run(cmd.Context(), repos, p.environ, directory)
 		},
 	}
 	f := plan.Flags()
-	f.StringVarP(&t.target.Dir, "dir", "d", "", "the project's folder, from the repository's root")
+	f.StringVarP(&t.target.Dir, "dir", "d", "", "the project's directory, from the repository's root")
 	f.StringVarP(&t.target.Workspace, "workspace", "w", "", "the Terraform workspace")
 	f.StringVarP(&t.target.Name, "project", "p", "", "the project's name in atlantis.yaml")
-	f.StringVar(&t.repo, "repo", "", "the repository that the folder stands for, as host/owner/name (default local/local/FOLDER)")
+	f.StringVar(&t.repo, "repo", "", "the repository that the directory stands for, as host/owner/name (default local/local/DIR)")
 	f.StringVar(&t.branch, "base-branch", "main", "the base branch to suppose")
 	f.StringVar(&t.workflow, "workflow", "", "a server workflow to run, in place of the one that repos.yaml gives the project")
 	own(f, "repo", "base-branch", "workflow")
@@ -85,8 +85,8 @@ func parseRepo(id string) (forge.Repo, error) {
 	return forge.NewRepo(host, rest), nil
 }
 
-func (t *localRun) run(ctx context.Context, repos *config.Server, environ []string, folder string) (err error) {
-	repo, err := parseRepo(cmp.Or(t.repo, "local/local/"+filepath.Base(folder)))
+func (t *localRun) run(ctx context.Context, repos *config.Server, environ []string, directory string) (err error) {
+	repo, err := parseRepo(cmp.Or(t.repo, "local/local/"+filepath.Base(directory)))
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (t *localRun) run(ctx context.Context, repos *config.Server, environ []stri
 	if err := t.provideConftest(ctx, repos, environ); err != nil && !errors.Is(err, policy.ErrNoConftest) { // a step that needs it will say so
 		return err
 	}
-	source, err := runner.OpenDirectory(folder)
+	source, err := runner.OpenDirectory(directory)
 	if err != nil {
 		return err
 	}

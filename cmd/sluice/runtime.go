@@ -127,7 +127,7 @@ func (s *settings) provideConftest(ctx context.Context, repos *config.Server, en
 		return fmt.Errorf("%w, or start with --tf-download=true", missing)
 	}
 	if err := s.install.Conftest(ctx, missing.Version); err != nil {
-		return fmt.Errorf("%w, or mend its download: %w", missing, err)
+		return fmt.Errorf("%w, or fix its download: %w", missing, err)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestPrecedence(t *testing.T) {
-	inFolder(t, map[string]string{"server.yaml": "port: 4\nrepo-allowlist: [h/file/a, h/file/b]"})
+	inDirectory(t, map[string]string{"server.yaml": "port: 4\nrepo-allowlist: [h/file/a, h/file/b]"})
 	var (
 		flags    = []string{"--port=1", "--repo-allowlist=h/flag/a,h/flag/b"}
 		own      = []string{"SLUICE_PORT=2", "SLUICE_REPO_ALLOWLIST=h/sluice/a, h/sluice/b"}
@@ -65,7 +65,7 @@ func TestValuesReadAsMeant(t *testing.T) {
 		{variable: "HOME=/home/sluice", got: func(s *settings) any { return s.store.Dir }, want: "/home/sluice/.atlantis"},
 		{arg: `--webhook-http-headers={"x-a": "1", "X-B": ["2", "3"]}`, got: func(s *settings) any { return s.notifier.Headers }, want: http.Header{"X-A": {"1"}, "X-B": {"2", "3"}}},
 	} {
-		inFolder(t, map[string]string{"server.yaml": tt.file})
+		inDirectory(t, map[string]string{"server.yaml": tt.file})
 		s, _, err := loaded([]string{tt.variable}, "--config=server.yaml", tt.arg)
 		if err != nil {
 			t.Errorf("%s%s%s: %v", tt.file, tt.variable, tt.arg, err)
@@ -119,7 +119,7 @@ func TestServerRefusesToStart(t *testing.T) {
 		{arg: "--ssl-key-file=key.pem", want: "--ssl-cert-file: give it together"},
 	} {
 		t.Run(tt.want, func(t *testing.T) {
-			inFolder(t, map[string]string{"server.yaml": tt.config, "repos.yaml": tt.repos})
+			inDirectory(t, map[string]string{"server.yaml": tt.config, "repos.yaml": tt.repos})
 			environ := slices.DeleteFunc([]string{
 				"SLUICE_LISTEN_HOST=127.0.0.1", "SLUICE_GH_HOSTNAME=127.0.0.1:1", "SLUICE_REPO_ALLOWLIST=*",
 				"SLUICE_GH_USER=bot", "SLUICE_GH_TOKEN=" + canary, "SLUICE_GH_WEBHOOK_SECRET=" + canary, tt.variable,

@@ -60,7 +60,7 @@ func TestValidatePointsAtCommands(t *testing.T) {
 			run: {command: 'a = b[1:2] > /c', shell: python3}`), "--sandbox=landlock --private-env=COST_* --sandbox-write=/srv/blue", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inFolder(t, map[string]string{"f": tt.file})
+			inDirectory(t, map[string]string{"f": tt.file})
 			said, ok := sluice(t, []string{"HOME=/home/server", "GH_COPY=hidden-token"}, strings.Fields("validate f "+tt.flags)...)
 			var warnings []string
 			for line := range strings.Lines(said) {

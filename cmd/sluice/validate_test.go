@@ -20,7 +20,7 @@ func TestValidate(t *testing.T) {
 		ok    bool
 		want  string // the start of each line
 	}{
-		{"the folder's own file", files{"atlantis.yaml": picks}, "", true, "atlantis.yaml is valid"},
+		{"the directory's own file", files{"atlantis.yaml": picks}, "", true, "atlantis.yaml is valid"},
 		{"no file", nil, "", false, "open atlantis.yaml: no such file"},
 		{"kinds by key", files{"a": picks, "b": grants, "c": complete + "sandbox: off\nallow-any-commenter: true"}, "a b c", true,
 			"differs from Atlantis: steps do not inherit\nc is valid\nb is valid\na is valid"},
@@ -79,7 +79,7 @@ func TestValidate(t *testing.T) {
 				a is valid`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			inFolder(t, tt.files)
+			inDirectory(t, tt.files)
 			said, ok := sluice(t, nil, strings.Fields("validate "+tt.args)...)
 			got, want := strings.Split(strings.TrimSpace(said), "\n"), strings.Split(tt.want, "\n")
 			matches := ok == tt.ok && len(got) == len(want)

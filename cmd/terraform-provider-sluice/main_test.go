@@ -70,7 +70,7 @@ data "sluice_dotenv" "missing" { filename = "missing.env" }
 data "sluice_dotenv" "large" { filename = "large.env" }
 `
 
-// laptop is a folder of Terraform code, and a HOME in which the provider is installed.
+// laptop is a directory of Terraform code, and a HOME in which the provider is installed.
 type laptop struct {
 	t   *testing.T
 	dir string

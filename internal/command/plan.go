@@ -264,7 +264,7 @@ func (v *planVerb) report(ctx context.Context, result Result) error {
 
 	switch lost := current.where(func(p store.Plan) bool { return p.State == store.Discarded }); {
 	case len(result.Projects)+len(v.kept) == 0 && (len(result.Warnings) > 0 || x.Trigger != ByPush && !x.Replies.SilentNoProjects):
-		result.Notes = append(result.Notes, fmt.Sprintf("No project matches. To plan a folder, comment `%s plan -d FOLDER`.", x.Grammar.Wake))
+		result.Notes = append(result.Notes, fmt.Sprintf("No project matches. To plan a directory, comment `%s plan -d DIR`.", x.Grammar.Wake))
 	case len(result.Projects) > len(result.Silenced) && len(lost) > 0 && !result.Discarded:
 		result.Notes = append(result.Notes, noteOnLostPlans(lost, x.Grammar.Wake))
 	}

@@ -99,7 +99,7 @@ func (p Project) Warnings() []string {
 	return warnings
 }
 
-// Failed reports whether the project needs someone to mend or approve something.
+// Failed reports whether the project needs someone to fix or approve something.
 func (p Project) Failed() bool {
 	return p.Err != nil && !p.Waiting || p.Policies != nil && p.Policies.Obstacle() != nil
 }

@@ -100,9 +100,9 @@ func TestWarningsLeadTheReply(t *testing.T) {
 
 func TestNextCommandAfterAFailure(t *testing.T) {
 	for next, want := range map[Next]string{
-		NextSame:  "When that is mended, comment `atlantis apply -d db`.",
-		NextApply: "When that is mended, comment `atlantis apply -d db`.",
-		NextPlan:  "When that is mended, comment `atlantis plan -d db`.",
+		NextSame:  "When that is fixed, comment `atlantis apply -d db`.",
+		NextApply: "When that is fixed, comment `atlantis apply -d db`.",
+		NextPlan:  "When that is fixed, comment `atlantis plan -d db`.",
 		NextNone:  "**Apply failed:** no",
 	} {
 		failed := Project{Key: config.Key{Dir: "db", Workspace: "default"}, Err: errors.New("no"), Next: next}

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/terraform"
 )
 
-// Project is one folder and workspace, with everything that governs it.
+// Project is one directory and workspace, with everything that governs it.
 type Project struct {
 	Key
 	Settings
@@ -92,7 +92,7 @@ func (p Policy) layout(f *RepoFile, onBranch func(projectEntry) bool) (Layout, e
 
 func (p Policy) allows(key string) bool { return slices.Contains(p.overrides, key) }
 
-// Unlisted returns the project that a folder is when the file does not list it.
+// Unlisted returns the project that a directory is when the file does not list it.
 func (l Layout) Unlisted(dir, workspace string) Project {
 	return Project{Key: Key{Dir: dir, Workspace: workspace}, Settings: l.defaults, Autoplan: true, WhenModified: DefaultWhenModified()}
 }

@@ -113,7 +113,7 @@ projects:
 
 func TestProjectFaults(t *testing.T) {
 	for project, want := range map[string]string{
-		"dir: b/../../c":                           "dir: the folder \"b/../../c\" leaves the repository",
+		"dir: b/../../c":                           "dir: the directory \"b/../../c\" leaves the repository",
 		"dir: 'b['":                                "dir: \"b[\" is not a valid glob",
 		"dir: ./a/":                                "dir: line 3 has this dir and workspace too",
 		"dir: b, name: a":                          "name: line 3 has this name already",

@@ -42,7 +42,7 @@ func (e Event) Validate() error {
 }
 
 // Validate fails unless the name, and each part of the owner between slashes,
-// can serve as the name of one folder.
+// can serve as the name of one directory.
 func (r Repo) Validate() error {
 	for _, part := range append(strings.Split(r.Owner, "/"), r.Name) {
 		if part == "" || part == "." || strings.Contains(part, "..") || strings.ContainsAny(part, `/\`) ||

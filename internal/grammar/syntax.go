@@ -55,7 +55,7 @@ func cutVerb(words []string) (s syntax, rest []string, found bool) {
 }
 
 func targetOptions(inv *Invocation, flags *pflag.FlagSet) {
-	flags.StringVarP(&inv.Target.Dir, "dir", "d", "", "the project's `folder`, from the repository's root")
+	flags.StringVarP(&inv.Target.Dir, "dir", "d", "", "the project's `directory`, from the repository's root")
 	flags.StringVarP(&inv.Target.Workspace, "workspace", "w", "", "the Terraform `workspace`")
 	flags.StringVarP(&inv.Target.Name, "project", "p", "", "the project's `name` in atlantis.yaml")
 	flags.BoolVar(&inv.Verbose, "verbose", false, "list the steps and their times")
@@ -102,7 +102,7 @@ func (s syntax) parse(words []string) (inv Invocation, args []string, err error)
 	}
 	switch want := len(strings.Fields(s.operands)); {
 	case want == 0 && len(operands) > 0:
-		return inv, nil, fmt.Errorf("`%s` is not expected here; a folder goes after `-d`, and Terraform's own options after `--`", operands[0])
+		return inv, nil, fmt.Errorf("`%s` is not expected here; a directory goes after `-d`, and Terraform's own options after `--`", operands[0])
 	case len(operands) < want, len(operands) > want && !strings.HasSuffix(s.operands, "..."), slices.Contains(operands, ""):
 		return inv, nil, fmt.Errorf("write `%s`, ahead of any `--`, with single quotes around a word that has spaces", s.usage())
 	case len(args) > 0 && !s.passesArgs:

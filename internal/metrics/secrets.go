@@ -11,7 +11,7 @@ func (m *Metrics) SecretFetch(service string, err error) {
 	m.fetches.WithLabelValues(service, fetchResult(err)).Inc()
 }
 
-// fetchResult tells what a team can mend from what the server's operator must.
+// fetchResult tells what a team can fix from what the server's operator must.
 func fetchResult(err error) string {
 	if failure, ok := errors.AsType[*secret.Error](err); ok {
 		switch failure.Cause {

@@ -27,7 +27,7 @@ func pairOf(c *tfjson.Change) pair {
 	return p
 }
 
-// resourcePair mends a leak: terraform_data copies input to output, and the
+// resourcePair fixes a leak: terraform_data copies input to output, and the
 // copy loses its marks.
 func resourcePair(rc tfjson.ResourceChange) pair {
 	p := pairOf(rc.Change)

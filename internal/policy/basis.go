@@ -43,7 +43,7 @@ func digest(text string) string {
 
 // hashRules writes the policies and data below a path. What cannot be read is
 // left out, since conftest fails on it. So are hidden files: a clone's .git
-// and a ConfigMap's dated folders change when no policy does.
+// and a ConfigMap's dated directories change when no policy does.
 func hashRules(w io.Writer, root string) {
 	add := func(path string) {
 		if data, err := os.ReadFile(path); err == nil {

@@ -139,7 +139,7 @@ func (c Config) CheckName(name string) error {
 func (c Config) Review() (warnings, differences []error) {
 	for _, s := range c.Sets {
 		if s.relative {
-			differences = append(differences, s.At("path").Errorf("this is read as %s, and not as a folder of the checkout", s.Path))
+			differences = append(differences, s.At("path").Errorf("this is read as %s, and not as a directory of the checkout", s.Path))
 		}
 		if len(s.Owners.Teams) == 0 && len(s.Owners.Users) < s.ApproveCount {
 			warnings = append(warnings, s.At("owners").Errorf("the set has fewer owners than `approve_count`, so a plan that fails it can never be approved"))

@@ -25,7 +25,7 @@ type MissingVersion struct {
 }
 
 func (m MissingVersion) Error() string {
-	return fmt.Sprintf("conftest %s is not installed; put it on the server's PATH, or in the data folder's `bin`, as `conftest%[1]s`", m.Version)
+	return fmt.Sprintf("conftest %s is not installed; put it on the server's PATH, or in the data directory's `bin`, as `conftest%[1]s`", m.Version)
 }
 
 // Conftest returns the path of the wanted conftest. It looks on the PATH of
@@ -39,7 +39,7 @@ func (c Config) Conftest(ctx context.Context, environ []string, bin string) (str
 
 	wanted := cmp.Or(c.ConftestVersion, fallback.Value)
 	if wanted == "" && len(plain) == 0 {
-		return "", fmt.Errorf("%w; put it on the server's PATH, or in the data folder's `bin`", ErrNoConftest)
+		return "", fmt.Errorf("%w; put it on the server's PATH, or in the data directory's `bin`", ErrNoConftest)
 	} else if wanted == "" {
 		return plain[0], nil
 	}

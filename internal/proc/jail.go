@@ -19,9 +19,9 @@ type jail struct {
 }
 
 // readable returns paths that cover the file system less the hidden ones.
-// Landlock can only allow, so each folder above a hidden path gives way to its
-// other entries. Such a folder may still be listed, as Python lists a script's,
-// unless that would extend to a hidden folder below it.
+// Landlock can only allow, so each directory above a hidden path gives way to its
+// other entries. Such a directory may still be listed, as Python lists a script's,
+// unless that would extend to a hidden directory below it.
 func (j *jail) readable() (paths, listable []string) {
 	hidden := resolveAll(j.Hidden)
 	hiddenDirs := slices.DeleteFunc(slices.Clone(hidden), func(path string) bool {
@@ -70,7 +70,7 @@ func resolve(path string) string {
 	return strings.Join(resolveAll([]string{path}), "")
 }
 
-// liesIn reports whether path exists and really is in one of the folders.
+// liesIn reports whether path exists and really is in one of the directories.
 func liesIn(path string, dirs []string) bool { return withinAny(resolve(path), resolveAll(dirs)) }
 
 func withinAny(path string, dirs []string) bool {

@@ -69,7 +69,7 @@ func TestJail(t *testing.T) {
 				t.Errorf("pass_paths: %v: %s", err, out)
 			}
 			if _, err := s.Privileged(nil, []string{root + "/data"}); err == nil {
-				t.Error("pass_paths opened the data folder")
+				t.Error("pass_paths opened the data directory")
 			}
 		})
 	}

@@ -34,7 +34,7 @@ type Command struct {
 	Stdout io.Writer
 	Stderr io.Writer // nil sends it to Stdout, in order
 
-	// Tree is the one folder, beside the session's own, where it may write.
+	// Tree is the one directory, beside the session's own, where it may write.
 	Tree string
 	// AwaitOutput waits for background processes to close the output too, as
 	// a shell's $(...) does. Otherwise they get a second.

@@ -88,7 +88,7 @@ func (s *Session) fileHint(output string) string {
 	case len(refusals) == 0:
 		return ""
 	}
-	const more = "If this one needs another folder, the platform team can open it with `--sandbox-write`, or a private one with `pass_paths`."
+	const more = "If this one needs another directory, the platform team can open it with `--sandbox-write`, or a private one with `pass_paths`."
 	if s.keeper != nil {
 		return "Steps run in a sandbox, and write only to the checkout, `$HOME`, `$TMPDIR`, `/tmp`, `/var/tmp` and `/dev/shm`. " + more
 	}

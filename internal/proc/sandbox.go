@@ -35,7 +35,7 @@ const (
 type Config struct {
 	Mode  Mode
 	Grace time.Duration // between the interrupt and the kill
-	Temp  string        // a folder of the sandbox's own, emptied by New
+	Temp  string        // a directory of the sandbox's own, emptied by New
 
 	Environ     []string // the server's environment
 	Credentials []string // values that no step may inherit, under any name
@@ -183,7 +183,7 @@ func (s *Sandbox) checkPaths() error {
 	for _, w := range resolveAll(s.config.Writable) {
 		for _, h := range resolveAll(s.hidden()) {
 			if s.abi > 0 && within(h, w) {
-				return fmt.Errorf("--sandbox-write %s would open %s to every team; name a narrower folder, or move that out of it", w, h)
+				return fmt.Errorf("--sandbox-write %s would open %s to every team; name a narrower directory, or move that out of it", w, h)
 			}
 		}
 	}
@@ -229,8 +229,8 @@ func (s *Sandbox) CheckPass(env, paths []string) error {
 	return nil
 }
 
-// RemoveAll is os.RemoveAll for a folder in which steps have run, and may
-// have left read-only folders, as Go's module cache does.
+// RemoveAll is os.RemoveAll for a directory in which steps have run, and may
+// have left read-only directories, as Go's module cache does.
 func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil

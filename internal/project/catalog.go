@@ -55,10 +55,10 @@ type Catalog struct {
 
 	// The rest is read from the checkout when it is first needed.
 	walked     *contents
-	names      map[string][]string         // the files of a folder
+	names      map[string][]string         // the files of a directory
 	paths      map[string][]terraform.Path // by configuration file
-	usages     map[string]*usage           // by folder
-	workspaces map[string]string           // by folder
+	usages     map[string]*usage           // by directory
+	workspaces map[string]string           // by directory
 	shared     map[string]bool             // see isShared
 }
 
@@ -103,10 +103,10 @@ func matchDir(glob, dir string) bool {
 	return doublestar.MatchUnvalidated(glob, dir) && (dir != "." || glob == "." || glob == "**")
 }
 
-// contents is what a walk of the checkout finds, outside the folders that tools
+// contents is what a walk of the checkout finds, outside the directories that tools
 // fill. The walk follows no links.
 type contents struct {
-	projectDirs []string // the folders that hold a project file
+	projectDirs []string // the directories that hold a project file
 	links       []link
 }
 
@@ -136,7 +136,7 @@ func (c *Catalog) walk(dirs map[string][]fs.DirEntry, dir string) {
 	}
 }
 
-// fileNames lists the files and links in a folder.
+// fileNames lists the files and links in a directory.
 func (c *Catalog) fileNames(dir string) []string {
 	if _, ok := c.names[dir]; !ok {
 		entries, _ := c.files.ReadDir(dir)
@@ -154,7 +154,7 @@ func fileNames(entries []fs.DirEntry) (names []string) {
 	return names
 }
 
-// projectFiles returns the paths of a folder's Terraform, OpenTofu and Terragrunt files.
+// projectFiles returns the paths of a directory's Terraform, OpenTofu and Terragrunt files.
 func (c *Catalog) projectFiles(dir string) (files []string) {
 	for _, name := range c.fileNames(dir) {
 		if isProjectFile(name) {
@@ -199,7 +199,7 @@ func (c *Catalog) ignores(dir string) bool {
 	return slices.ContainsFunc(c.layout.Autodiscover.IgnorePaths, func(glob string) bool { return matchDir(path.Clean(glob), dir) })
 }
 
-// Check verifies that a project's names are safe and its folder is in the checkout.
+// Check verifies that a project's names are safe and its directory is in the checkout.
 func Check(files Files, key config.Key) error {
 	if _, err := config.CleanDir(key.Dir); err != nil {
 		return err
@@ -208,12 +208,12 @@ func Check(files Files, key config.Key) error {
 		return err
 	}
 	info, err := files.Stat(key.Dir)
-	if noFolder(info, err) {
-		return fmt.Errorf("there is no folder `%s` at this commit; give its path from the repository's root", key.Dir)
+	if noDirectory(info, err) {
+		return fmt.Errorf("there is no directory `%s` at this commit; give its path from the repository's root", key.Dir)
 	}
 	return err
 }
 
-func noFolder(info fs.FileInfo, err error) bool {
+func noDirectory(info fs.FileInfo, err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || err == nil && !info.IsDir()
 }

@@ -11,12 +11,12 @@ import (
 // changes answers which changed files a list of .dockerignore patterns takes.
 //
 // A monorepo has thousands of projects and files but few distinct patterns, so
-// each pattern is split into a literal folder, found by binary search, and a
+// each pattern is split into a literal directory, found by binary search, and a
 // glob that is compiled once; and its result is kept.
 type changes struct {
 	files   []string // sorted
 	globs   map[string]func(file string) bool
-	matched map[[2]string][]int // by folder and glob, indexes into files
+	matched map[[2]string][]int // by directory and glob, indexes into files
 	byName  map[string][]string // by the last element of the path, in lower case
 }
 
@@ -74,7 +74,7 @@ func (c *changes) has(file string) bool {
 	return found
 }
 
-// named returns the changed files of a name, in any folder and letter case.
+// named returns the changed files of a name, in any directory and letter case.
 func (c *changes) named(name string) []string {
 	if c.byName == nil {
 		c.byName = map[string][]string{}
@@ -115,13 +115,13 @@ func (c *changes) match(dir, pattern string) []int {
 	return indexes
 }
 
-// matcher returns the test of whether a glob takes a file or a folder above it.
+// matcher returns the test of whether a glob takes a file or a directory above it.
 func (c *changes) matcher(glob string) func(file string) bool {
 	if matches, ok := c.globs[glob]; ok {
 		return matches
 	}
 	pattern := glob
-	if strings.HasPrefix(glob, "!") { // a name here, since it followed a folder
+	if strings.HasPrefix(glob, "!") { // a name here, since it followed a directory
 		pattern = `\` + glob
 	}
 	compiled, err := patternmatcher.New([]string{pattern}) // validated when it was read

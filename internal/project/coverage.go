@@ -82,8 +82,8 @@ func (c *Catalog) uncovered(d *diff, code *changes, covered map[string]bool) []s
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(file string) bool {
 		dir := path.Dir(file)
-		deletedWithFolder := !c.holdsProject(dir) && !slices.Contains(c.fileNames(dir), path.Base(file))
-		return deletedWithFolder || d.emptied[dir] || c.ignores(dir) ||
+		deletedWithDirectory := !c.holdsProject(dir) && !slices.Contains(c.fileNames(dir), path.Base(file))
+		return deletedWithDirectory || d.emptied[dir] || c.ignores(dir) ||
 			slices.ContainsFunc(c.listed, func(p config.Project) bool { return code.excludes(p.Dir, p.WhenModified, file) })
 	})
 }

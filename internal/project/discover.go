@@ -11,13 +11,13 @@ import (
 	"github.com/sluice-tf/sluice/internal/terraform"
 )
 
-// discovers reports whether a folder may be a project without being listed.
+// discovers reports whether a directory may be a project without being listed.
 func (c *Catalog) discovers(dir string) bool {
 	mode := cmp.Or(c.layout.Autodiscover.Mode, c.options.DiscoverMode, "auto")
 	return (mode == "enabled" || mode == "auto" && len(c.layout.Projects) == 0) && !c.lists(dir) && !c.ignores(dir)
 }
 
-// discovered returns the project that an unlisted folder is.
+// discovered returns the project that an unlisted directory is.
 func (c *Catalog) discovered(dir string) config.Project {
 	workspace, ok := c.workspaces[dir]
 	if !ok {
@@ -61,9 +61,9 @@ func (c *Catalog) inFileList(changed *changes) map[string]bool {
 	return taken
 }
 
-// owner returns the folder of the project that a changed file belongs to by its place.
+// owner returns the directory of the project that a changed file belongs to by its place.
 func (c *Catalog) owner(d *diff, a alias) (dir string, found bool) {
-	dir = path.Dir(a.entry) // a folder behind a link is no project of its own
+	dir = path.Dir(a.entry) // a directory behind a link is no project of its own
 	if above, inModules := aboveModules(dir); inModules {
 		return above, c.holdsProject(above)
 	}
@@ -83,7 +83,7 @@ func (c *Catalog) owner(d *diff, a alias) (dir string, found bool) {
 	return "", false
 }
 
-// roots lists the unlisted folders that can be discovered and are not modules.
+// roots lists the unlisted directories that can be discovered and are not modules.
 func (c *Catalog) roots() (dirs []string) {
 	for _, dir := range c.contents().projectDirs {
 		if _, inModules := aboveModules(dir); !inModules && c.discovers(dir) && !c.isShared(dir) {
@@ -93,7 +93,7 @@ func (c *Catalog) roots() (dirs []string) {
 	return dirs
 }
 
-// isShared reports whether a folder serves other projects: as a module that
+// isShared reports whether a directory serves other projects: as a module that
 // they call, or with a terragrunt.hcl that those below it include.
 func (c *Catalog) isShared(dir string) bool {
 	if c.shared != nil {
@@ -103,7 +103,7 @@ func (c *Catalog) isShared(dir string) bool {
 	for _, user := range c.contents().projectDirs {
 		u := c.usage(user)
 		for _, module := range u.modules {
-			// A call from below is an example or a test of the folder.
+			// A call from below is an example or a test of the directory.
 			c.shared[module] = c.shared[module] || !within(user, module)
 		}
 		for _, file := range u.files {

@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// Links to folders can multiply a file's names without end.
+// Links to directories can multiply a file's names without end.
 const (
 	maxLinkChain  = 8 // the most that os.Root follows in one path
 	maxAliasBytes = 32 << 20
 )
 
-var errTooManyAliases = fmt.Errorf("through symbolic links the changed files have over %d MiB of other names; use fewer links to folders", maxAliasBytes>>20)
+var errTooManyAliases = fmt.Errorf("through symbolic links the changed files have over %d MiB of other names; use fewer links to directories", maxAliasBytes>>20)
 
 // link is a symbolic link. Both paths are from the root of the checkout.
 type link struct {
@@ -33,7 +33,7 @@ type alias struct {
 type aliasSearch struct {
 	files    Files
 	byTarget map[string][]link
-	through  map[string][]link // by each folder on the way to their target
+	through  map[string][]link // by each directory on the way to their target
 
 	found []alias
 	seen  map[alias]bool
@@ -52,7 +52,7 @@ func (c *Catalog) aliases(files []string) ([]alias, error) {
 	for _, file := range files {
 		s.add(alias{name: file, entry: file, file: file}, nil)
 	}
-	// Git names a link to a folder, or a submodule, but not the files in it.
+	// Git names a link to a directory, or a submodule, but not the files in it.
 	for _, a := range slices.Clone(s.found) {
 		s.addBelow(a)
 	}
@@ -84,7 +84,7 @@ func (s *aliasSearch) add(a alias, chain []link) {
 		next := alias{name: name, entry: l.name, file: a.file}
 		switch {
 		case slices.Contains(chain, l):
-		case within(l.name, l.target): // a link to a folder above itself would combine with every other
+		case within(l.name, l.target): // a link to a directory above itself would combine with every other
 			s.record(next)
 		default:
 			s.add(next, append(slices.Clip(chain), l))
@@ -100,7 +100,7 @@ func (s *aliasSearch) add(a alias, chain []link) {
 	}
 }
 
-// addBelow records the files below an alias, if it is a folder.
+// addBelow records the files below an alias, if it is a directory.
 func (s *aliasSearch) addBelow(a alias) {
 	entries, _ := s.files.ReadDir(a.name)
 	for _, e := range entries {

@@ -13,7 +13,7 @@ type diff struct {
 	// data holds the names that are not code. Only these call for a look into
 	// every project's configuration, which is slow in a large repository.
 	data *changes
-	// emptied holds the folders that lost their last project file.
+	// emptied holds the directories that lost their last project file.
 	emptied map[string]bool
 }
 
@@ -46,7 +46,7 @@ func (c *Catalog) Select(change Change) (Selection, error) {
 	var s Selection
 	for _, p := range c.listed {
 		touched := c.touches(d, p, c.followsModules(p.Dir)) || c.redefined(before, d, p)
-		if touched && !c.deleted(d, p.Dir) && !noFolder(c.files.Stat(p.Dir)) {
+		if touched && !c.deleted(d, p.Dir) && !noDirectory(c.files.Stat(p.Dir)) {
 			s.Projects = append(s.Projects, p)
 		}
 	}
@@ -64,7 +64,7 @@ func (c *Catalog) Touches(p config.Project, files []string) bool {
 }
 
 // Unaffected returns the test of whether a change to files leaves a project's
-// plan as it is. It is stricter than Touches: all in the project's folder counts,
+// plan as it is. It is stricter than Touches: all in the project's directory counts,
 // and so does all that it may read, whatever its when_modified leaves out.
 func (c *Catalog) Unaffected(files []string) func(config.Project) bool {
 	d, err := c.diff(files)

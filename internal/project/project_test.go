@@ -225,7 +225,7 @@ func TestCheck(t *testing.T) {
 		t.Fatal(err)
 	}
 	for dir, want := range map[string]string{
-		"own": "<nil>", "absent": "there is no folder", "now-a-file": "there is no folder", "link": "leads out of the repository", "a&b": "not allowed",
+		"own": "<nil>", "absent": "there is no directory", "now-a-file": "there is no directory", "link": "leads out of the repository", "a&b": "not allowed",
 	} {
 		if err := project.Check(tree, config.Key{Dir: dir, Workspace: "default"}); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", dir, err, want)

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/config"
 )
 
-// emptied returns the folders from which changed files took the last project file.
+// emptied returns the directories from which changed files took the last project file.
 func (c *Catalog) emptied(files []string) map[string]bool {
 	dirs := map[string]bool{}
 	for _, file := range files {
@@ -23,11 +23,11 @@ func (c *Catalog) emptied(files []string) map[string]bool {
 // deleted reports whether a change deletes the configuration in dir. A listed
 // project need not have had any, since its workflow may generate it.
 func (c *Catalog) deleted(d *diff, dir string) bool {
-	return d.emptied[dir] || len(input{dir: dir, pattern: "."}.matches(d.all)) > 0 && noFolder(c.files.Stat(dir))
+	return d.emptied[dir] || len(input{dir: dir, pattern: "."}.matches(d.all)) > 0 && noDirectory(c.files.Stat(dir))
 }
 
 // before returns the catalog as it was before a change. It has the present
-// files, and counts the emptied folders among its projects.
+// files, and counts the emptied directories among its projects.
 func (c *Catalog) before(change Change, d *diff) (*Catalog, error) {
 	if change.Before == nil || len(d.emptied) == 0 && !d.all.has(c.layout.ConfigFile) {
 		return c, nil
@@ -43,7 +43,7 @@ func (c *Catalog) before(change Change, d *diff) (*Catalog, error) {
 	return before, nil
 }
 
-// at returns the projects that a folder with project files is.
+// at returns the projects that a directory with project files is.
 func (c *Catalog) at(dir string) []config.Project {
 	if _, inModules := aboveModules(dir); !inModules && c.discovers(dir) {
 		return []config.Project{c.discovered(dir)}
@@ -67,7 +67,7 @@ func (c *Catalog) removed(before *Catalog, d *diff) (keys []config.Key) {
 			for _, p := range was {
 				keys = append(keys, p.Key)
 			}
-		case d.all.has(c.layout.ConfigFile) && !noFolder(c.files.Stat(dir)):
+		case d.all.has(c.layout.ConfigFile) && !noDirectory(c.files.Stat(dir)):
 			for _, p := range before.byDir[dir] {
 				if !slices.ContainsFunc(c.at(dir), func(q config.Project) bool { return q.Workspace == p.Workspace }) {
 					keys = append(keys, p.Key)

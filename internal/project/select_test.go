@@ -83,18 +83,18 @@ func TestAChangedFileCountsForTheProjectsThatUseIt(t *testing.T) {
 	)
 	main := func(text string) files { return files{"envs/dev/main.tf": text} }
 	for name, s := range map[string]scenario{
-		"link to a file":     {files: files{"envs/dev/a.auto.tfvars": link("../../config/a"), "config/a": ""}, changed: "config/a", planned: dev},
-		"link to a .tf file": {files: files{"envs/dev/c.tf": link("../prod/main.tf")}, changed: "envs/prod/main.tf", planned: both},
-		"deleted target":     {files: files{"envs/dev/c.tf": link("../../config/c")}, changed: "config/c", planned: dev},
-		"link to a folder":   {files: files{"envs/dev/vars": link("../../vars"), "vars/a.tfvars": ""}, changed: "vars/a.tfvars", planned: dev},
+		"link to a file":      {files: files{"envs/dev/a.auto.tfvars": link("../../config/a"), "config/a": ""}, changed: "config/a", planned: dev},
+		"link to a .tf file":  {files: files{"envs/dev/c.tf": link("../prod/main.tf")}, changed: "envs/prod/main.tf", planned: both},
+		"deleted target":      {files: files{"envs/dev/c.tf": link("../../config/c")}, changed: "config/c", planned: dev},
+		"link to a directory": {files: files{"envs/dev/vars": link("../../vars"), "vars/a.tfvars": ""}, changed: "vars/a.tfvars", planned: dev},
 		"chain of links": {files: files{"envs/dev/c.tf": link("../../current/c"), "current": link("v2"), "v2/c": link("../base/c"), "base/c": ""},
 			changed: "base/c", planned: dev},
-		"link in a chain moves":  {files: files{"envs/dev/c.tf": link("../../current/c"), "current": link("v2"), "v2/c": ""}, changed: "current", planned: dev},
-		"link to a folder moves": {files: files{"envs/dev/vars": link("../../v2"), "v2/a.tfvars": ""}, changed: "envs/dev/vars", planned: dev},
+		"link in a chain moves":     {files: files{"envs/dev/c.tf": link("../../current/c"), "current": link("v2"), "v2/c": ""}, changed: "current", planned: dev},
+		"link to a directory moves": {files: files{"envs/dev/vars": link("../../v2"), "v2/a.tfvars": ""}, changed: "envs/dev/vars", planned: dev},
 		"links in circles": {files: files{"a/b": link("../b"), "b/a": link("../a"), "a/up": link(".."), "b/up": link(".."), "c": link("c"), "d": link("/etc")},
 			changed: "a/x b/y c d"},
 
-		"tfvars in a subfolder": {files: files{"envs/dev/vars/eu/a.tfvars": ""}, changed: "envs/dev/vars/eu/a.tfvars", planned: dev},
+		"tfvars in a subdirectory": {files: files{"envs/dev/vars/eu/a.tfvars": ""}, changed: "envs/dev/vars/eu/a.tfvars", planned: dev},
 		"shared tfvars": {files: files{"vars/default.tfvars": ""}, workflow: "{plan: {extra_args: [-var-file, '../../vars/${WORKSPACE}.tfvars']}}",
 			changed: "vars/default.tfvars", planned: both},
 		"another workspace's tfvars": {files: files{"vars/eu.tfvars": ""}, workflow: "{plan: {extra_args: ['-var-file=../../vars/$WORKSPACE.tfvars']}}",
@@ -108,7 +108,7 @@ func TestAChangedFileCountsForTheProjectsThatUseIt(t *testing.T) {
 		"template elsewhere": {files: main("x = yamldecode(file(\n\"../../data/a.yaml\"))"), changed: "data/a.yaml", planned: dev},
 		"plain name":         {files: main(`x = filebase64("a.zip")`), changed: "envs/dev/a.zip", planned: dev},
 		"computed name":      {files: main(`x = file("${path.root}/c/${lower(var.env)}.json")`), changed: "envs/dev/c/dev.json", planned: dev},
-		"source folder":      {files: main(`source_dir = "${path.module}/../../src"`), changed: "src/lib/a.py", planned: dev},
+		"source directory":   {files: main(`source_dir = "${path.module}/../../src"`), changed: "src/lib/a.py", planned: dev},
 		"source file":        {files: main(`source = "${path.module}/index.html"`), changed: "envs/dev/index.html", planned: dev},
 		"command":            {files: main("command = <<E\n  sh ${path.module}/a.sh now\nE\n"), changed: "envs/dev/a.sh", planned: dev},
 		"fileset":            {files: main(`x = fileset(path.module, "p/*.{yml,yaml}")`), changed: "envs/dev/p/a.yml", planned: dev},
@@ -169,7 +169,7 @@ func TestWhenModifiedAndUsedFiles(t *testing.T) {
 	}
 }
 
-func TestOnlyAFolderWithConfigurationIsDiscovered(t *testing.T) {
+func TestOnlyADirectoryWithConfigurationIsDiscovered(t *testing.T) {
 	for _, s := range []scenario{
 		{files: files{"vars/a.tfvars": ""}, changed: "vars/a.tfvars", uncovered: "vars/a.tfvars"},
 		{files: files{"main.tf": ""}, changed: "main.tf", planned: "."},
@@ -202,7 +202,7 @@ func TestRemovedProjects(t *testing.T) {
 		{keys: ab, before: ab, changed: "b/main.ts", removed: "bee"},
 		{keys: a, before: ab, changed: "atlantis.yaml b/main.tf", removed: "bee"},
 		{keys: a, before: ab, files: files{"b/main.tf": ""}, changed: "atlantis.yaml", removed: "bee"},
-		{keys: a, before: ab, changed: "atlantis.yaml"}, // its folder went earlier
+		{keys: a, before: ab, changed: "atlantis.yaml"}, // its directory went earlier
 		{keys: a, before: a, changed: "lib/main.tf"},
 		{keys: a, changed: "b/main.tf", removed: "b"}, // a hook writes the file
 		{keys: "projects: [{dir: '*'}]", before: "projects: [{dir: '*'}]", changed: "b/main.tf", removed: "b"},

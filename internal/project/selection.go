@@ -52,7 +52,7 @@ func (s Selection) Warnings(command func(name string, key config.Key) string) (w
 	if len(s.Uncovered) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
 			"No project covers %s, so this change is in no plan. In the repository's config, add a project or extend a `when_modified`; "+
-				"or, if no plan is needed, add the folder to `autodiscover.ignore_paths`.",
+				"or, if no plan is needed, add the directory to `autodiscover.ignore_paths`.",
 			enumerate("the changed file", s.Uncovered)))
 	}
 	return warnings

@@ -20,10 +20,10 @@ type Target struct {
 	Name      string `json:"name,omitempty"`
 }
 
-// Clean checks the names, and gives the folder its one spelling.
+// Clean checks the names, and gives the directory its one spelling.
 func (t Target) Clean() (_ Target, err error) {
 	if t.Name != "" && t.Dir+t.Workspace != "" {
-		return t, errors.New("`-p` names the folder and the workspace already; leave out `-d` and `-w`")
+		return t, errors.New("`-p` names the directory and the workspace already; leave out `-d` and `-w`")
 	}
 	if t.Dir != "" {
 		t.Dir, err = config.CleanDir(t.Dir)
@@ -46,7 +46,7 @@ func (c *Catalog) Named(t Target) ([]config.Project, error) {
 	})
 	switch {
 	case len(matches) > 1 && !config.IsGlob(dir):
-		return nil, fmt.Errorf("%d projects share the folder `%s` and the workspace `%s`; name one with `-p`", len(matches), dir, workspace)
+		return nil, fmt.Errorf("%d projects share the directory `%s` and the workspace `%s`; name one with `-p`", len(matches), dir, workspace)
 	case len(matches) > 0:
 		return matches, nil
 	case c.options.OnlyListed && len(c.listed) > 0, c.ignores(dir) && !c.lists(dir):
@@ -56,7 +56,7 @@ func (c *Catalog) Named(t Target) ([]config.Project, error) {
 		for _, p := range c.filter(func(p config.Project) bool { return p.Dir == dir }) {
 			workspaces = append(workspaces, p.Workspace)
 		}
-		return nil, fmt.Errorf("the folder `%s` has no workspace `%s`; give `-w` one of `%s`", dir, workspace, strings.Join(workspaces, "`, `"))
+		return nil, fmt.Errorf("the directory `%s` has no workspace `%s`; give `-w` one of `%s`", dir, workspace, strings.Join(workspaces, "`, `"))
 	}
 	info, err := c.files.Stat(dir)
 	if err != nil && config.IsGlob(dir) {
@@ -66,7 +66,7 @@ func (c *Catalog) Named(t Target) ([]config.Project, error) {
 	p.Workspace = cmp.Or(t.Workspace, p.Workspace)
 	// A workflow's own commands may generate the configuration, or find it below.
 	if err == nil && info.IsDir() && !c.holdsProject(dir) && !slices.ContainsFunc(p.Workflow.Steps(), steps.Spec.RunsCommand) {
-		return nil, fmt.Errorf("`%s` holds no Terraform, OpenTofu or Terragrunt files; give `-d` the folder of a project", dir)
+		return nil, fmt.Errorf("`%s` holds no Terraform, OpenTofu or Terragrunt files; give `-d` the directory of a project", dir)
 	}
 	return []config.Project{p}, nil
 }

@@ -18,7 +18,7 @@ const maxInputs = 5000
 // usage is what a project's configuration refers to, at any depth.
 type usage struct {
 	inputs  []input
-	modules []string // the folders of local modules
+	modules []string // the directories of local modules
 	files   []string // the configuration files, with those of modules and Terragrunt's includes
 }
 
@@ -56,7 +56,7 @@ func (c *Catalog) usage(dir string) *usage {
 	return u
 }
 
-// bases returns the folders that a path in a file of a project may start from.
+// bases returns the directories that a path in a file of a project may start from.
 func (c *Catalog) bases(p terraform.Path, projectDir, file string) (dirs []string) {
 	switch p.Base {
 	case terraform.FileDir:
@@ -64,7 +64,7 @@ func (c *Catalog) bases(p terraform.Path, projectDir, file string) (dirs []strin
 	case terraform.RepoRoot:
 		return []string{"."}
 	case terraform.NearestParent:
-		// A nearer folder counts too, since the change may have deleted the file from it.
+		// A nearer directory counts too, since the change may have deleted the file from it.
 		for dir := range upwards(path.Dir(projectDir)) {
 			dirs = append(dirs, dir)
 			if _, err := c.files.Stat(path.Join(dir, p.Pattern)); err == nil {

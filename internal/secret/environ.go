@@ -32,7 +32,7 @@ func (e Environ) FirstSet(names ...string) string {
 }
 
 // Paths returns the absolute paths that the variables name, and those of the
-// given entries of the home folder.
+// given entries of the home directory.
 func (e Environ) Paths(variables, inHome []string) []string {
 	var files []string
 	for _, name := range variables {
@@ -59,7 +59,7 @@ func Paths(files []string) (paths []string) {
 }
 
 // volumeOrFile widens a file of a Kubernetes secret volume to the volume. Such
-// a file is a link into a hidden folder that changes with every rotation, so
+// a file is a link into a hidden directory that changes with every rotation, so
 // hiding the link alone would hide nothing.
 func volumeOrFile(path string) string {
 	dir := filepath.Dir(path)

@@ -16,7 +16,7 @@ import (
 
 func project(dir string) config.Key { return config.Key{Dir: dir, Workspace: "default"} }
 
-// claim asks for the projects whose folders are the letters of dirs, and checks what blocks them.
+// claim asks for the projects whose directories are the letters of dirs, and checks what blocks them.
 func (s site) claim(store *Store, ref forge.PullRef, dirs, want string) {
 	s.Helper()
 	c := Claim{Pull: forge.Pull{PullRef: ref}, User: "dana", Resume: func(config.Key) []byte { return fmt.Append(nil, "resume ", ref.Number) }}

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/proc"
 )
 
-// CLI is a Tool in one project folder.
+// CLI is a Tool in one project directory.
 //
 // terraform-exec refuses TF_VAR_ variables and free arguments, so it is given
 // the launcher as its binary, and those travel in the launcher's spec.

@@ -16,7 +16,7 @@ type Files interface {
 	ReadFile(name string, limit int64) ([]byte, error)
 }
 
-// Module is what Sluice needs to know of one folder's configuration.
+// Module is what Sluice needs to know of one directory's configuration.
 type Module struct {
 	// Required is required_version, if the module has exactly one.
 	Required version.Constraints
@@ -60,7 +60,7 @@ func (m Module) needing(items []item) Module {
 // maxFileSize bounds a file that ReadModule looks into.
 const maxFileSize = 2 << 20
 
-// ReadModule reads a folder, passing over what it cannot make sense of:
+// ReadModule reads a directory, passing over what it cannot make sense of:
 // Terraform will report that better. With tofu, x.tofu stands in for x.tf.
 func ReadModule(files Files, dir string, tofu bool) Module {
 	var (

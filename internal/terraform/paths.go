@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// Path is a file or folder that a string in a configuration names.
+// Path is a file or directory that a string in a configuration names.
 type Path struct {
 	Base Base
 	// Pattern is relative to Base. It is a glob if it comes from fileset, and
@@ -29,16 +29,16 @@ type Base int
 // The places that a Path can start from.
 const (
 	ProjectDir    Base = iota // the working directory
-	FileDir                   // the folder of the file that has the string
+	FileDir                   // the directory of the file that has the string
 	RepoRoot                  // the root of the repository
-	NearestParent             // the nearest folder above the project that has the path
+	NearestParent             // the nearest directory above the project that has the path
 )
 
 // WorkspaceMark stands for the name of the workspace in a Path's Pattern.
 const WorkspaceMark = "${terraform.workspace}"
 
 const (
-	parentMark  = "${parent}" // a folder that Terragrunt finds above the project
+	parentMark  = "${parent}" // a directory that Terragrunt finds above the project
 	unknownMark = "${}"
 )
 

@@ -25,7 +25,7 @@ const MinVersion = "0.14.0"
 // Tool is a Terraform or OpenTofu binary.
 type Tool struct {
 	install.Binary
-	// Links is a folder in which each of the Commands leads to the binary.
+	// Links is a directory in which each of the Commands leads to the binary.
 	Links string
 }
 

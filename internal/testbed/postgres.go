@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Postgres is a real PostgreSQL server on loopback, in a folder of its own.
+// Postgres is a real PostgreSQL server on loopback, in a directory of its own.
 type Postgres struct {
 	bin, dir, port string
 	cmd            *exec.Cmd

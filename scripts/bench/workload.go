@@ -89,7 +89,7 @@ func (b *bench) environ() []string {
 
 func (b *bench) floorDir(i int) string { return filepath.Join(b.dir, "floor", projectDir(i)) }
 
-// prepare readies the floor's folders and the lock file, and names the Terraform in use.
+// prepare readies the floor's directories and the lock file, and names the Terraform in use.
 func (b *bench) prepare(ctx context.Context) (version string, err error) {
 	// With a mirror and no direct method, Terraform asks no registry.
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", b.plugins)
@@ -111,7 +111,7 @@ func (b *bench) prepare(ctx context.Context) (version string, err error) {
 	return version, errors.Join(err, versionErr)
 }
 
-// floor times bare `terraform plan` on ready folders, one for each core at once.
+// floor times bare `terraform plan` on ready directories, one for each core at once.
 func (b *bench) floor(ctx context.Context, projects int) (sample, error) {
 	var pool errgroup.Group
 	pool.SetLimit(runtime.NumCPU())

@@ -53,7 +53,7 @@ func (p play) changeService(ctx context.Context, state string) (forge.PullRef, e
 
 // saveImages takes the README's pictures: a plan's comment in Gitea, and the
 // page of the job that it links to.
-func (p play) saveImages(ctx context.Context, folder, state string) error {
+func (p play) saveImages(ctx context.Context, directory, state string) error {
 	ref, err := p.changeService(ctx, state)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (p play) saveImages(ctx context.Context, folder, state string) error {
 		if ctx.Err() != nil {
 			return
 		}
-		if err := os.WriteFile(filepath.Join(folder, name), image, 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(directory, name), image, 0o644); err != nil {
 			fail(err)
 		}
 	}

@@ -25,7 +25,7 @@ const pagesUser = "demo"
 
 func main() {
 	keep := flag.Bool("keep", false, "leave everything up until interrupted")
-	images := flag.String("images", "", "save the README's pictures in this folder; needs Chromium")
+	images := flag.String("images", "", "save the README's pictures in this directory; needs Chromium")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, flag.Arg(0), *keep, *images)

@@ -179,10 +179,10 @@ func (f *fixture) fit(tab *browser.Tab, s sample) {
 	}
 }
 
-// fitPage checks that a page is no wider than a phone. With SCREENSHOTS=folder
+// fitPage checks that a page is no wider than a phone. With SCREENSHOTS=directory
 // it also saves the page there, in both themes and at both widths.
 func (f *fixture) fitPage(tab *browser.Tab, name, route string) {
-	folder := os.Getenv("SCREENSHOTS")
+	directory := os.Getenv("SCREENSHOTS")
 	tab.Screen(375, 800, "dark")
 	tab.Open(f.url + route)
 	if width := browser.Eval[int](tab, "document.documentElement.scrollWidth"); width > 375 {
@@ -190,9 +190,9 @@ func (f *fixture) fitPage(tab *browser.Tab, name, route string) {
 	}
 	for _, theme := range []string{"light", "dark"} {
 		for _, width := range []int64{375, 1280} {
-			if folder != "" {
+			if directory != "" {
 				tab.Screen(width, 800, theme)
-				check(f.t, os.WriteFile(filepath.Join(folder, fmt.Sprint(name, "-", theme, "-", width, ".png")), tab.Screenshot("html"), 0o644))
+				check(f.t, os.WriteFile(filepath.Join(directory, fmt.Sprint(name, "-", theme, "-", width, ".png")), tab.Screenshot("html"), 0o644))
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-tf/sluice/server/web/internal/access"
 )
 
-// lockID is Atlantis's name for a lock. It has no host, and a folder and a
+// lockID is Atlantis's name for a lock. It has no host, and a directory and a
 // project's name may both hold slashes, so two locks can have one.
 func lockID(l store.Lock) string {
 	return strings.TrimSuffix(strings.Join([]string{l.Repo, l.Dir, l.Workspace, l.Name}, "/"), "/")
@@ -63,7 +63,7 @@ func (s *Site) askRelease(w http.ResponseWriter, r *http.Request, scope *access.
 		Question: "Release this lock?", Button: "Release the lock", Target: s.link(lockRoute(l, r.URL.Query().Get("back"))),
 		Effect: "Its plan is discarded, and the pull request gets a comment that says so. Any command that it has begun or queued ends first.",
 		Facts: []fact{
-			{"Project", l.Name, ""}, {"Folder", l.Dir, ""}, {"Workspace", l.Workspace, ""},
+			{"Project", l.Name, ""}, {"Directory", l.Dir, ""}, {"Workspace", l.Workspace, ""},
 			{"Held by", pullName(l.Repo, l.Pull), l.PullURL}, {"Taken", ago(l.TakenAt) + ", by " + l.User, ""},
 		},
 	}

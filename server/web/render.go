@@ -95,7 +95,7 @@ func (s *Site) missing(w http.ResponseWriter, r *http.Request) {
 	s.notice(w, r, http.StatusNotFound, "There is no such page", "Check that the whole address was copied.")
 }
 
-// refusal is an error that is the asker's to mend.
+// refusal is an error that is the asker's to fix.
 type refusal struct {
 	status      int
 	title, text string

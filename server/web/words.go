@@ -138,7 +138,7 @@ func projectName(k config.Key) string {
 	}
 	dir := k.Dir
 	if dir == "." {
-		dir = "the root folder"
+		dir = "the root directory"
 	}
 	if k.Workspace != config.DefaultWorkspace {
 		dir += " (" + k.Workspace + ")"

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Git is the folder of a bare repository in which a World makes its commits.
+// Git is the directory of a bare repository in which a World makes its commits.
 type Git string
 
 // InitGit makes an empty bare repository whose default branch is main.

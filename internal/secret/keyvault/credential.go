@@ -172,7 +172,7 @@ func (c *credential) explain(err error) *secret.Error {
 	return c.failure(fmt.Sprintf("Microsoft Entra ID refused it with AADSTS%d", body.Codes[0]), c.remedy(body.Codes[0]))
 }
 
-// remedy says what mends an AADSTS code.
+// remedy says what fixes an AADSTS code.
 func (c *credential) remedy(code int) string {
 	v := c.identity.variable
 	switch code {

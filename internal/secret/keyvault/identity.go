@@ -67,7 +67,7 @@ func IdentityEnv() []string {
 	return names
 }
 
-// IdentityPaths returns the files and folders that can carry the server's
+// IdentityPaths returns the files and directories that can carry the server's
 // own Azure credential. They are absolute and need not exist.
 func IdentityPaths(env secret.Environ) []string {
 	names := []string{"AZURE_CONFIG_DIR", "AZD_CONFIG_DIR"}
@@ -105,7 +105,7 @@ func (id identity) String() string {
 	return "the server's own Azure identity"
 }
 
-// keeper is who can mend the identity's variables.
+// keeper is who can fix the identity's variables.
 func (id identity) keeper() string {
 	if id.fromStep {
 		return "Whoever maintains the step that sets the service principal"

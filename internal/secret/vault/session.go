@@ -23,7 +23,7 @@ func IdentityEnv() []string {
 	return []string{"VAULT_TOKEN", "VAULT_TOKEN_FILE", "VAULT_ROLE_ID", "VAULT_SECRET_ID", "VAULT_CLIENT_CERT", "VAULT_CLIENT_KEY"}
 }
 
-// IdentityPaths returns the files and folders that can carry the server's
+// IdentityPaths returns the files and directories that can carry the server's
 // own credential for HashiCorp Vault. They are absolute and need not exist.
 func IdentityPaths(env secret.Environ) []string {
 	return env.Paths([]string{"VAULT_TOKEN_FILE", "VAULT_CLIENT_KEY"}, []string{".vault-token"})

@@ -19,7 +19,7 @@ const (
 	listTimeout     = 2 * time.Minute
 	downloadTimeout = 15 * time.Minute
 
-	// stagingPrefix starts the name of a download's folder, which lies in Dir
+	// stagingPrefix starts the name of a download's directory, which lies in Dir
 	// so that a rename can publish the program.
 	stagingPrefix = ".download-"
 )
@@ -86,12 +86,12 @@ func (f *Finder) download(ctx context.Context, d Distribution, v *version.Versio
 	if status, ok := errors.AsType[statusError](err); ok && status == http.StatusNotFound {
 		hint = "check that this version exists, and that the release server has it for this platform"
 	} else if _, ok := errors.AsType[*os.PathError](err); ok {
-		hint = "check that the server can write to " + f.config.Dir + " and to its temporary folder, and that the disk has room"
+		hint = "check that the server can write to " + f.config.Dir + " and to its temporary directory, and that the disk has room"
 	}
 	return Binary{}, fmt.Errorf("downloading %s %s: %w; %s", d.Command(), v, brief{err}, hint)
 }
 
-// publish has a program written in a private folder, then moves it to path,
+// publish has a program written in a private directory, then moves it to path,
 // whole and read-only.
 func publish(path string, write func(staging string) (program string, err error)) error {
 	dir := filepath.Dir(path)
@@ -121,7 +121,7 @@ func publish(path string, write func(staging string) (program string, err error)
 }
 
 // removeAbandoned clears up after servers that died during a download. A
-// younger folder may belong to another server that shares dir.
+// younger directory may belong to another server that shares dir.
 func removeAbandoned(dir string) {
 	entries, _ := os.ReadDir(dir) // Clearing up is optional.
 	for _, entry := range entries {

@@ -218,7 +218,7 @@ func TestUnreadableIndexMakesAShortError(t *testing.T) {
 	})
 }
 
-func TestUnwritableDataFolder(t *testing.T) {
+func TestUnwritableDataDirectory(t *testing.T) {
 	h := newHost(t)
 	h.config.Dir = filepath.Join(h.put(h.first, "file", ""), "bin")
 	h.fails("can write to " + h.config.Dir)(h.exact(install.Terraform, "1.9.0"))

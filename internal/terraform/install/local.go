@@ -28,7 +28,7 @@ func (f *Finder) local(ctx context.Context, d Distribution) ([]Binary, error) {
 	return found, ctx.Err()
 }
 
-// pathDirs leaves out relative entries, whose meaning depends on the folder
+// pathDirs leaves out relative entries, whose meaning depends on the directory
 // that a command runs in.
 func (f *Finder) pathDirs() []string {
 	return slices.DeleteFunc(filepath.SplitList(f.config.Path), func(dir string) bool { return !filepath.IsAbs(dir) })
@@ -36,7 +36,7 @@ func (f *Finder) pathDirs() []string {
 
 // versionedIn lists the programs in dir with names like terraform1.9.0.
 func versionedIn(dir string, d Distribution) []Binary {
-	entries, _ := os.ReadDir(dir) // As for a shell, an unreadable folder holds no programs.
+	entries, _ := os.ReadDir(dir) // As for a shell, an unreadable directory holds no programs.
 	var found []Binary
 	for _, entry := range entries {
 		suffix, ok := strings.CutPrefix(entry.Name(), d.Command())

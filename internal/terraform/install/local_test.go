@@ -17,7 +17,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/terraform/install/installtest"
 )
 
-// host has two folders on its PATH, a data folder and a release server. Its
+// host has two directories on its PATH, a data directory and a release server. Its
 // programs are text files that hold their version.
 type host struct {
 	t             *testing.T
@@ -143,7 +143,7 @@ func TestProbeIsCachedUntilTheFileChanges(t *testing.T) {
 	}
 }
 
-func TestExactPrefersThePathThenTheDataFolder(t *testing.T) {
+func TestExactPrefersThePathThenTheDataDirectory(t *testing.T) {
 	eachDistribution(t, func(t *testing.T, h *host, d install.Distribution) {
 		name := d.Command() + "1.9.0"
 		h.put(h.first, d.Command(), "1.8.0")

@@ -20,7 +20,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// packageOf returns a tree with a package in the folder p.
+// packageOf returns a tree with a package in the directory p.
 func packageOf(t *testing.T, content string) *worktree.Tree {
 	tree, err := worktree.Open(t.TempDir())
 	check(t, err)

@@ -17,10 +17,10 @@ document.addEventListener("click", ({ target }) => {
   if (details?.id) toggled.set(details.id, !details.open);
 });
 
-// mend makes a node like a fresh one. It touches only what differs, so that
+// patch makes a node like a fresh one. It touches only what differs, so that
 // the focus, a selection, a click under way and what is unfolded all last.
 // A child with an id is matched by that, so a new row disturbs no other.
-function mend(old, fresh) {
+function patch(old, fresh) {
   if (old.matches?.("details[data-keep], .listing details")) fresh.open = old.open;
   if (!old.cloneNode().isEqualNode(fresh.cloneNode())) return old.replaceWith(fresh);
   const children = [...fresh.childNodes];
@@ -42,7 +42,7 @@ function mend(old, fresh) {
     while (twin && next !== twin && !next.id) drop();
     if (twin === next && twin) skip();
     else old.insertBefore(twin || child, next);
-    if (twin) mend(twin, child);
+    if (twin) patch(twin, child);
   }
   while (next) drop();
 }
@@ -52,7 +52,7 @@ function swap(part) {
   for (const details of part.querySelectorAll("details[id]")) details.open = toggled.get(details.id) ?? details.open;
   const focused = document.activeElement;
   const [id, href] = [focused.closest("[id]")?.id, focused.getAttribute("href")];
-  mend(document.getElementById(part.id), part);
+  patch(document.getElementById(part.id), part);
   const place = document.activeElement === focused ? null : document.getElementById(id);
   if (place) (href && $(`[href="${CSS.escape(href)}"]`, place) || place).focus({ preventScroll: true });
 }

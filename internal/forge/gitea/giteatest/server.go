@@ -73,7 +73,7 @@ ENABLED = false
 LEVEL = Warn
 `
 
-// server is a Gitea process with its own folder.
+// server is a Gitea process with its own directory.
 type server struct {
 	dir    string
 	url    string

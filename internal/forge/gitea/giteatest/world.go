@@ -75,7 +75,7 @@ func (w *World) createAccounts(ctx context.Context) error {
 	return nil
 }
 
-// Stop ends Gitea. Its data stays in the folder.
+// Stop ends Gitea. Its data stays in the directory.
 func (w *World) Stop() { w.server.stop() }
 
 // Flags implements [forgetest.World].
