@@ -61,8 +61,9 @@ workflows:
 func TestAfterACrashAPlanRunsAgainAndAnApplyDoesNot(t *testing.T) {
 	t.Parallel()
 	world := github(t)
-	s := (&site{world: world, repos: waiting, flags: []string{"--api-secret=api-secret"}}).start(t)
-	p := s.open(s.repo("blue", nil), "work", files{"main.tf": ""})
+	s := &site{world: world, repos: waiting, flags: []string{"--api-secret=api-secret"}}
+	notifications := s.notifying(t, "apply")
+	p := s.open(s.start(t).repo("blue", nil), "work", files{"main.tf": ""})
 	crash := func(stage string) {
 		pid := s.untilWritten("shared/" + stage)
 		_ = s.server.Stop(syscall.SIGKILL)
@@ -77,6 +78,7 @@ func TestAfterACrashAPlanRunsAgainAndAnApplyDoesNot(t *testing.T) {
 	s.until("its output is stored", func() bool { return strings.Contains(s.stored(store.Output), "so far") })
 	crash("apply")
 	p.expect("Apply was cut off", "./default: cut off", "/jobs/", "\nso far\n")
+	notifications.expect(`"Success":false`, "the server stopped during the apply")
 	p.expectStatus("atlantis/apply", forge.Failure, "1/1 projects failed to apply.")
 	p.say("atlantis apply").expect("was cut off; comment `atlantis plan -d .`")
 	if starts := strings.Count(s.read("shared/apply"), "\n"); starts != 1 {

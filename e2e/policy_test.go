@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,7 +21,7 @@ deny contains sprintf("%s is not allowed for %s, token %s", [change.address, env
 
 func TestPoliciesWithConftest(t *testing.T) {
 	t.Parallel()
-	s := (&site{world: github(t), flags: []string{"--api-secret=api-secret"}}).prepare(t)
+	s := (&site{world: github(t), flags: pagesFlags()}).prepare(t)
 	s.write("policies/names.rego", noBadNames)
 	s.write("repos.yaml", `
 policies:
@@ -52,12 +54,18 @@ workflows:
 		p.sayAs(user, "atlantis approve_policies"+options).expect(want)
 	}
 	plan()
+	job := p.planPage("./default")
+	contains(t, s.page(http.MethodGet, job), "<title>Policy check failed", "<code>names</code> has 0 of 1 approvals")
+	failed := s.page(http.MethodGet, "/?state=failed&verb=policy+check")
+	contains(t, failed, "Policy check the root directory", "The plan fails policies")
+	contains(t, s.page(http.MethodGet, regexp.MustCompile(`/jobs/\w+`).FindString(failed)), "terraform_data.bad is not allowed", "!canary")
 	p.say("atlantis apply").expect("`names` has 0 of 1 approvals", "!Apply complete")
 	approve(forgetest.Author, "", "author may not approve")
 	approve(forgetest.Reviewer, " --policy-set nams", `did you mean "names"`)
 	approve(forgetest.Reviewer, " -d other", "no checked plan")
 	approve(forgetest.Reader, " -d .", "1 of 1 approval: `reader`")
 	p.expectStatus("atlantis/policy_check", forge.Success, "1/1 projects had policies checked successfully.")
+	contains(t, s.page(http.MethodGet, job), "<title>Succeeded")
 	approve(forgetest.Reviewer, " --clear-policy-approval", "0 of 1 approval")
 	approve(forgetest.Reviewer, "", "Policies allow this plan")
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-tf/sluice/envparse"
 	"github.com/sluice-tf/sluice/internal/proc"
+	"github.com/sluice-tf/sluice/internal/prose"
 	"github.com/sluice-tf/sluice/internal/redact"
 	"github.com/sluice-tf/sluice/workflow"
 )
@@ -184,11 +185,4 @@ func listNames(vars []workflow.Variable) string {
 }
 
 // list puts the first few words in code spans, for a message.
-func list(words []string) string {
-	const most = 30
-	listed := "`" + strings.Join(words[:min(len(words), most)], "`, `") + "`"
-	if len(words) > most {
-		return fmt.Sprintf("%s and %d more", listed, len(words)-most)
-	}
-	return listed
-}
+func list(words []string) string { return prose.List(words, 30) }

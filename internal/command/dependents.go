@@ -3,11 +3,11 @@ package command
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice-tf/sluice/internal/config"
 	"github.com/sluice-tf/sluice/internal/grammar"
 	"github.com/sluice-tf/sluice/internal/project"
+	"github.com/sluice-tf/sluice/internal/prose"
 	"github.com/sluice-tf/sluice/internal/store"
 )
 
@@ -104,13 +104,9 @@ func replanDependents(x *execution, current plans, later []config.Project) (note
 
 // listKeys names the first few projects, and counts the rest.
 func listKeys(keys []config.Key) string {
-	const most = 10
-	var names []string
-	for _, key := range keys[:min(len(keys), most)] {
-		names = append(names, "`"+key.ID()+"`")
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = key.ID()
 	}
-	if len(keys) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(keys)-most)
-	}
-	return strings.Join(names, ", ")
+	return prose.List(names, 10)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluice-tf/sluice/internal/authz"
 	"github.com/sluice-tf/sluice/internal/comment"
@@ -142,13 +141,13 @@ func appliedSince(job store.Job, p config.Project, applies []store.Apply) bool {
 // It comes last, so that a command that is superseded leaves them for the next.
 func bindKept(ctx context.Context, x *execution, kept []keptPlan, result *Result) error {
 	revision := x.work.clone.Revision()
-	var lost []string
+	var lost []config.Key
 	for _, k := range kept {
 		err := x.Store.KeepPlan(ctx, x.pull.PullRef, k.Plan, store.Binding{
 			Command: x.command.ID, HeadCommit: revision.Head, BaseCommit: revision.BaseCommit, TreeCommit: revision.Commit,
 		})
 		if errors.Is(err, store.ErrPlanUnusable) { // it was discarded meanwhile, or the key has changed
-			lost = append(lost, "`"+k.ID()+"`")
+			lost = append(lost, k.Key)
 			continue
 		} else if err != nil {
 			return err
@@ -160,7 +159,7 @@ func bindKept(ctx context.Context, x *execution, kept []keptPlan, result *Result
 		x.reporter.Statuses(keptStatus(shown, len(kept) > fewProjects))
 	}
 	if len(lost) > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("The plan of %s could not be kept; comment `%s plan`.", strings.Join(lost, ", "), x.Grammar.Wake))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("The plan of %s could not be kept; comment `%s plan`.", listKeys(lost), x.Grammar.Wake))
 	}
 	return nil
 }

@@ -199,6 +199,9 @@ func (v *planVerb) run(ctx context.Context, p *projectRun) error {
 		planned.Verdict.Adopt(policy.Decode(shown.Policies))
 	}
 	p.plan.Policies = planned.Verdict.Encode()
+	if ctx.Err() == nil {
+		recordPolicyFailure(ctx, x, p.Key, planned.Verdict)
+	}
 	if p.result.Summary().NoChanges {
 		p.plan.State = store.NoChanges
 	}

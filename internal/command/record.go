@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/comment"
 	"github.com/sluice-tf/sluice/internal/config"
 	"github.com/sluice-tf/sluice/internal/diagnostic"
+	"github.com/sluice-tf/sluice/internal/policy"
 	"github.com/sluice-tf/sluice/internal/queue"
 	"github.com/sluice-tf/sluice/internal/store"
 	"github.com/sluice-tf/sluice/steps"
@@ -56,6 +57,21 @@ func recordFailure(ctx context.Context, x *execution, n comment.Notice, err erro
 	_, _ = io.WriteString(r.output, n.Output) // a Log does not fail
 	r.State, r.FinishedAt, r.Error = jobState(err), time.Now(), fmt.Sprintf("%.*s", longest, n.Title+" "+n.Text)
 	r.warn(errors.Join(r.output.Close(), r.save(r.Job)))
+}
+
+// recordPolicyFailure gives a plan's failed check a job, since the plan's own has succeeded.
+func recordPolicyFailure(ctx context.Context, x *execution, key config.Key, v policy.Verdict) {
+	if !v.Checked() || v.Obstacle() == nil {
+		return
+	}
+	r := newRecord(ctx, x, "policy check", key)
+	_, _ = io.WriteString(r.output, v.Output) // a Log does not fail
+	for _, set := range v.Sets {
+		if !set.Cleared() {
+			fmt.Fprintf(r.output, "\nPolicy set %s:\n%s\n", set.Name, set.Output)
+		}
+	}
+	r.end("", v.Obstacle())
 }
 
 func jobURL(r Replies, id string) string { return r.URL + "/jobs/" + id }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-tf/sluice/internal/comment"
-	"github.com/sluice-tf/sluice/internal/forge"
+	"github.com/sluice-tf/sluice/internal/db"
 	"github.com/sluice-tf/sluice/internal/grammar"
 	"github.com/sluice-tf/sluice/internal/redact"
 	"github.com/sluice-tf/sluice/internal/store"
@@ -33,46 +33,55 @@ func cancelAhead(ctx context.Context, x *execution) error {
 // explainCutOff answers an apply, or another change of state, during which the server died.
 func explainCutOff(ctx context.Context, x *execution) error {
 	x.irreversible, x.failed = true, true
-	if x.Trigger == ByAPI {
-		return errors.New("the apply was cut off when the server stopped, and is not repeated; check the state, and plan again")
-	}
 	ctx = context.WithoutCancel(ctx)
 	x.obstacle = "the server stopped during the apply, which is never repeated"
 	if err := readSubject(ctx, x); err != nil { // for the branch, by which GitLab files statuses
 		x.log.Warn("cannot read the pull request", "error", err)
 	}
-	logs, err := cutOffLogs(ctx, x)
-	stored, plansErr := x.storedPlans(ctx)
+	stored, err := endCutOffApplies(ctx, x)
+	if x.Trigger == ByAPI {
+		return errors.Join(errors.New("the apply was cut off when the server stopped, and is not repeated; check the state, and plan again"), err)
+	}
+	logs, logsErr := cutOffLogs(ctx, x)
+	err = errors.Join(err, logsErr)
 	// A stored comment may no longer be readable as a command, so the plans have a say too.
 	applied := slices.ContainsFunc(stored, func(p store.Plan) bool { return p.ShownBy == x.command.ID })
 	if verb := x.Invocation.Verb; verb != grammar.Apply && !applied {
 		x.reporter.Notice(comment.Notice{Title: comment.Title(cmp.Or(string(verb), "command")) + " was cut off.", Output: logs, Text: fmt.Sprintf(
 			"The server stopped while it ran, and a change of state is never repeated. Check the backend for a state lock that was left. "+
 				"Then comment `%s plan` to see whether the change was made.", x.Grammar.Wake)})
-		return errors.Join(err, plansErr, reportDiscards(ctx, x))
+		return errors.Join(err, reportDiscards(ctx, x))
 	}
 
 	var states strings.Builder
-	for i := range stored {
-		p := &stored[i]
-		if p.ShownBy == x.command.ID { // the status belongs to the commit that was being applied
-			x.pull.HeadCommit, x.pull.BaseBranch = p.HeadCommit, p.BaseBranch
-		}
-		if p.State == store.Applying {
-			p.State = store.CutOff
-			err = errors.Join(err, x.Store.EndApply(ctx, x.pull.PullRef, p.Key, p.State, nil))
-		}
+	for _, p := range stored {
 		fmt.Fprintf(&states, "%s: %s\n", p.ID(), strings.ReplaceAll(string(p.State), "_", " "))
 	}
-	if plansErr != nil {
-		x.reporter.Statuses(status("apply", forge.Failure, "Apply failed."))
-	} else {
-		x.reporter.Statuses(applyStatus(stored.current(x.pull)))
-	}
+	x.reporter.Statuses(applyStatus(stored.current(x.pull)))
 	x.reporter.Notice(comment.Notice{Title: "Apply was cut off.", Output: states.String() + logs, Text: fmt.Sprintf(
 		"The server stopped while it ran, and an apply is never repeated. Check the backend for a state lock that was left, "+
 			"and the cloud for resources that the state lacks. Then comment `%s plan` to see what remains.", x.Grammar.Wake)})
-	return errors.Join(err, plansErr)
+	return err
+}
+
+// endCutOffApplies records, and notifies of, the applies that were under way. It returns the plans as it leaves them.
+func endCutOffApplies(ctx context.Context, x *execution) (stored plans, err error) {
+	stored = slices.Clone(x.found)
+	for i, p := range stored {
+		if p.ShownBy == x.command.ID { // the status belongs to the commit that was being applied
+			x.pull.HeadCommit, x.pull.BaseBranch = p.HeadCommit, p.BaseBranch
+		}
+		if p.State != store.Applying {
+			continue
+		}
+		stored[i].State = store.CutOff
+		err = errors.Join(err, x.Store.EndApply(ctx, x.pull.PullRef, p.Key, store.CutOff, func(t *db.Tx) {
+			if x.Trigger != ByMerge { // settleMerged tells of those
+				x.Outbox.SendIn(t, applyNotifications(x, p.Key, false, x.obstacle)...)
+			}
+		}))
+	}
+	return stored, err
 }
 
 // cutOffLogs returns the end of what each of the command's cut-off jobs had printed.

@@ -2,9 +2,9 @@ package project
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/sluice-tf/sluice/internal/config"
+	"github.com/sluice-tf/sluice/internal/prose"
 )
 
 // Change is what a pull request does to a repository.
@@ -67,13 +67,8 @@ func ids(keys []config.Key) (ids []string) {
 
 // enumerate puts the first few names after a noun.
 func enumerate(noun string, names []string) string {
-	const most = 20
 	if len(names) > 1 {
 		noun += "s"
 	}
-	text := noun + " `" + strings.Join(names[:min(len(names), most)], "`, `") + "`"
-	if len(names) > most {
-		text += fmt.Sprintf(" and %d more", len(names)-most)
-	}
-	return text
+	return noun + " " + prose.List(names, 20)
 }

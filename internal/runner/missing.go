@@ -3,6 +3,8 @@ package runner
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sluice-tf/sluice/internal/prose"
 )
 
 // Missing implements [Source].
@@ -30,13 +32,10 @@ func (c *Clone) Missing(workspace string) (warnings []string) {
 
 // firstFew lists the first paths as Markdown code, and counts the rest.
 func firstFew(paths []string) string {
-	const shown = 3
-	var quoted []string
-	for _, path := range paths[:min(len(paths), shown)] {
-		quoted = append(quoted, fmt.Sprintf("`%.200s`", strings.NewReplacer("`", "'", "\n", " ", "\r", " ").Replace(path)))
+	oneLine := strings.NewReplacer("`", "'", "\n", " ", "\r", " ")
+	words := make([]string, len(paths))
+	for i, path := range paths {
+		words[i] = fmt.Sprintf("%.200s", oneLine.Replace(path))
 	}
-	if len(paths) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(paths)-shown)
-	}
-	return strings.Join(quoted, ", ")
+	return prose.List(words, 3)
 }

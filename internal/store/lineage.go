@@ -20,6 +20,7 @@ type Lineage struct {
 	Commit string
 	// Outdated is set if the pull request has another head or base than that plan; see [MarkOutdated].
 	Outdated bool
+	Policies []byte // that plan's
 }
 
 // MarkOutdated records which of a pull request's plans it has moved away from, or back to.
@@ -41,7 +42,7 @@ func (s *Store) Lineage(ctx context.Context, j Job) (l Lineage, err error) {
 		// An apply that was refused has no steps, which are stored as "null".
 		find(&l.Apply, `verb = 'apply' AND length(steps) > 4 AND seq > $7 AND (seq < $8 OR $8 = 0) ORDER BY seq DESC`, l.Next.Seq)
 		if j.Pull.IsPull() {
-			t.Row(`SELECT state, head_commit, outdated FROM plans`+wherePlan, planArgs(j.Pull, j.Key)...).Scan(&l.Stored, &l.Commit, &l.Outdated)
+			t.Row(`SELECT state, head_commit, outdated, policies FROM plans`+wherePlan, planArgs(j.Pull, j.Key)...).Scan(&l.Stored, &l.Commit, &l.Outdated, &l.Policies)
 		}
 	})
 	return l, err

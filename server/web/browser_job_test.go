@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/db"
 	"github.com/sluice-tf/sluice/internal/forge"
 	"github.com/sluice-tf/sluice/internal/plan"
+	"github.com/sluice-tf/sluice/internal/policy"
 	"github.com/sluice-tf/sluice/internal/redact"
 	"github.com/sluice-tf/sluice/internal/store"
 	"github.com/sluice-tf/sluice/internal/testbed/browser"
@@ -122,6 +123,11 @@ func (f *fixture) followPlans(tab *browser.Tab) {
 	back("Succeeded")
 	expect("Succeeded", "kept for the later commit a1b2c3d")
 	f.fitPage(tab, "kept", route)
+	verdict := policy.Verdict{Basis: policy.Basis{Terms: "a"}, Sets: []policy.Result{{Name: markup, Required: 1}}}
+	check(f.t, f.SetPolicies(ctx, first.Pull, first.Key, verdict.Encode()))
+	back("Policy check failed")
+	expect("Policy check failed", markup+" has 0 of 1 approvals")
+	f.fitPage(tab, "policies", route)
 	f.save(second, "", edited)
 	back("Replaced")
 	expect("Replaced", "cannot be applied")

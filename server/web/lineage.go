@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice-tf/sluice/internal/plan"
+	"github.com/sluice-tf/sluice/internal/policy"
 	"github.com/sluice-tf/sluice/internal/store"
 )
 
@@ -15,7 +16,7 @@ import (
 type standing struct {
 	Name string
 	Tone store.JobState // for its colour and icon
-	Text string         // "" if the Name says all
+	Text string         // "" if the Name says all; `code` is its only markup
 }
 
 func (v *jobView) isPlan() bool { return v.Verb == "plan" && v.State == store.JobSucceeded }
@@ -29,7 +30,7 @@ func (v *jobView) readLineage(ctx context.Context) (err error) {
 
 // Standing never shows a plan that can no longer be applied as one that succeeded.
 func (v *jobView) Standing() standing {
-	switch l := v.Lineage; {
+	switch l, verdict := v.Lineage, policy.Decode(v.Lineage.Policies); {
 	case v.Stopping:
 		return standing{"Stopping", v.State, ""}
 	case !v.isPlan():
@@ -45,6 +46,8 @@ func (v *jobView) Standing() standing {
 		return standing{"Discarded", store.JobCancelled, "This plan has been discarded, and cannot be applied."}
 	case l.Outdated:
 		return standing{"Outdated", store.JobSuperseded, "The pull request now has another commit or base branch, so this plan cannot be applied."}
+	case verdict.Checked() && verdict.Obstacle() != nil:
+		return standing{"Policy check failed", store.JobFailed, capital(clip(verdict.Obstacle().Error(), 1000)) + ". As it is, it cannot be applied."}
 	case l.Commit != v.Commit:
 		return standing{stateName(v.State), v.State, fmt.Sprintf("This plan is kept for the later commit %.7s.", l.Commit)}
 	}

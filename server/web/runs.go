@@ -17,7 +17,7 @@ type runList struct {
 }
 
 func (runList) Verbs() []string {
-	return []string{"plan", "apply", "drift", "import", "state rm", "version"}
+	return []string{"plan", "apply", "policy check", "drift", "import", "state rm", "state mv", "version"}
 }
 
 func (runList) States() []store.JobState {

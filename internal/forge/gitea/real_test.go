@@ -1,6 +1,7 @@
 package gitea_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/sluice-tf/sluice/internal/forge/forgetest"
 	"github.com/sluice-tf/sluice/internal/forge/gitea"
 	"github.com/sluice-tf/sluice/internal/forge/gitea/giteatest"
+	"github.com/sluice-tf/sluice/internal/uploadpack"
 )
 
 // stage is a repository on the real Gitea, with an open pull request.
@@ -41,12 +43,27 @@ func testPeculiarities(t *testing.T, w *giteatest.World) {
 	check(t, err)
 
 	t.Run("short pages do not end a list", s.testShortPages)
+	t.Run("a fetch without git", s.testDirectFetch)
 	t.Run("write access", s.testWriteAccess)
 	t.Run("a team without the bot", s.testClosedTeam)
 	t.Run("draft", s.testDraft)
 	t.Run("AGit", s.testAGit)
 	t.Run("a fork under the same owner", s.testSiblingFork)
 	t.Run("protection", s.testProtection)
+}
+
+// The server falls back on git without a word, so no other test would notice a failure here.
+func (s *stage) testDirectFetch(t *testing.T) {
+	remote, err := s.client.Remote(t.Context(), s.repo)
+	check(t, err)
+	host := uploadpack.Client{Transport: http.DefaultTransport, Remote: remote}
+	base, err := host.Resolve(t.Context(), "refs/heads/main")
+	check(t, err)
+	var pack bytes.Buffer
+	check(t, host.Fetch(t.Context(), &pack, s.pull.HeadCommit, []string{base}))
+	if want := "PACK\x00\x00\x00\x02\x00\x00\x00\x03"; !strings.HasPrefix(pack.String(), want) {
+		t.Errorf("got %.12q, want a pack of the commit, its tree and its new file", pack.String())
+	}
 }
 
 func (s *stage) testShortPages(t *testing.T) {
