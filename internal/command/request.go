@@ -35,7 +35,7 @@ type Trigger string
 // The triggers.
 const (
 	ByComment   Trigger = "commented"
-	ByPush      Trigger = "updated" // or the opening of a pull request
+	ByPush      Trigger = store.Pushed // or the opening of a pull request, or a change of its base
 	ByClose     Trigger = "closed"
 	ByAPI       Trigger = "called"
 	ByPage      Trigger = store.Releasing // someone released a lock there

@@ -23,6 +23,9 @@ type Lineage struct {
 	Policies []byte // that plan's
 }
 
+// Pushed is the Kind of the command that follows a push.
+const Pushed = "updated"
+
 // MarkOutdated records which of a pull request's plans it has moved away from, or back to.
 // It is for the pages alone: an apply asks the forge.
 func MarkOutdated(t *db.Tx, pull forge.Pull) {

@@ -57,8 +57,6 @@ func (f *fixture) narrowPicture(tab *browser.Tab) {
 	tab.Follow("#change-1 .only")
 	contains(f.t, tab.Text("#changes"), "1 of 280", "!hub_two", "leaves out 5")
 
-	f.fitPage(tab, "picture", route+"?q=replica")
-	tab.Open(f.url + route + "?q==a.hub")
 	tab.Screen(375, 800, "dark")
 	browser.Eval[bool](tab, "!document.querySelector('.scroll').focus()")
 	for range 2 { // the second box starts in view, and ends outside it

@@ -43,6 +43,7 @@ type jobView struct {
 
 	scope      *access.Scope // through which its log and plan are read
 	lastActive time.Time     // of the job or its command
+	pushWaits  bool          // a later push to its pull request has not been handled yet
 }
 
 type stepView struct {
@@ -144,6 +145,9 @@ func (v *jobView) read(ctx context.Context, id string) (err error) {
 
 func (v *jobView) readCommand(ctx context.Context) error {
 	pending, err := v.scope.Pending(ctx)
+	v.pushWaits = slices.ContainsFunc(pending, func(p store.Pending) bool {
+		return p.Kind == store.Pushed && p.ID > v.Command && p.Subject == store.SubjectOf(v.Pull)
+	})
 	if i := slices.IndexFunc(pending, func(p store.Pending) bool { return p.ID == v.Command }); i >= 0 {
 		if v.lastActive = time.Now(); !v.State.Done() {
 			v.CanCancel, v.Stopping = cancellable(pending[i]) && v.scope.CheckCancel(pending[i]) == nil, pending[i].Stopping

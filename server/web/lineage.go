@@ -46,6 +46,8 @@ func (v *jobView) Standing() standing {
 		return standing{"Discarded", store.JobCancelled, "This plan has been discarded, and cannot be applied."}
 	case l.Outdated:
 		return standing{"Outdated", store.JobSuperseded, "The pull request now has another commit or base branch, so this plan cannot be applied."}
+	case v.pushWaits:
+		return standing{"May be outdated", "waiting", "The pull request has been updated since this plan was made."}
 	case verdict.Checked() && verdict.Obstacle() != nil:
 		return standing{"Policy check failed", store.JobFailed, capital(clip(verdict.Obstacle().Error(), 1000)) + ". As it is, it cannot be applied."}
 	case l.Commit != v.Commit:

@@ -1,11 +1,14 @@
 package web
 
 import (
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/sluice-tf/sluice/internal/plan"
+	"github.com/sluice-tf/sluice/internal/queue"
+	"github.com/sluice-tf/sluice/internal/store"
 )
 
 func TestAWidePlanIsPaged(t *testing.T) {
@@ -35,6 +38,21 @@ func TestAPlanThatOnlyInvokesAnAction(t *testing.T) {
 	f, p := newFixture(t), &plan.Plan{Counts: plan.Counts{Invoke: 1}}
 	p.Resources = []plan.Resource{{Address: "action.local_command.wipe", Type: "local_command", Action: plan.Invoke}}
 	f.get(f.save(newJob("acme/app", 1, "."), "", p), "<b>1</b> to invoke", `id="group-invoke"`, "action.local_command.wipe", "!Nothing would change")
+}
+
+func TestAPlanIsInDoubtWhileAPushWaits(t *testing.T) {
+	t.Parallel()
+	f, j := newFixture(t), newJob("acme/app", 1, ".")
+	push := func(pull int) int64 {
+		subject := store.SubjectOf(pullOf("acme/app", pull).PullRef)
+		return must(f.queue.Commands().Enqueue(t.Context(), queue.Submission{EventID: rand.Text(), Subject: subject, Kind: store.Pushed, Payload: []byte("{}")}))(t)
+	}
+	j.Command = push(1)
+	push(2)
+	route := f.save(j, "", nil)
+	f.get(route, "<title>Succeeded")
+	push(1)
+	f.get(route, "<title>May be outdated")
 }
 
 func TestBlock(t *testing.T) {
