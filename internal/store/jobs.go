@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice-tf/sluice/internal/config"
@@ -169,9 +170,32 @@ func (f JobFilter) where(t *db.Tx) (where conditions) {
 // Jobs lists jobs, newest first.
 func (s *Store) Jobs(ctx context.Context, f JobFilter) (jobs []Job, err error) {
 	err = s.db.Read(ctx, func(t *db.Tx) {
-		where := f.where(t)
-		jobs = db.List(t, (*Job).fields,
-			`SELECT `+jobColumns+` FROM jobs WHERE seq IN (SELECT seq FROM jobs`+where.page(`seq`, f.Limit)+`) ORDER BY seq DESC`, where.args...)
+		var whole bool
+		if jobs, whole = f.amongNewest(t); !whole {
+			jobs = f.list(t)
+		}
 	})
 	return jobs, err
+}
+
+func (f JobFilter) list(t *db.Tx) []Job {
+	where := f.where(t)
+	return db.List(t, (*Job).fields,
+		`SELECT `+jobColumns+` FROM jobs WHERE seq IN (SELECT seq FROM jobs`+where.page(`seq`, f.Limit)+`) ORDER BY seq DESC`, where.args...)
+}
+
+// amongNewest picks those that are Within from a few pages of all repositories' jobs,
+// and reports whether that is the whole answer. It is for a large set, which is
+// slow to pass to the database.
+func (f JobFilter) amongNewest(t *db.Tx) (jobs []Job, whole bool) {
+	if f.Within == nil || f.Limit <= 0 {
+		return nil, false
+	}
+	const pages = 4
+	wide := f
+	wide.Within, wide.Limit = nil, pages*f.Limit
+	jobs = wide.list(t)
+	exhausted := len(jobs) < wide.Limit
+	jobs = slices.DeleteFunc(jobs, func(j Job) bool { return !f.Within(j.Pull.Repo.Key()) })
+	return jobs[:min(len(jobs), f.Limit)], exhausted || len(jobs) >= f.Limit
 }

@@ -3,9 +3,11 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +24,28 @@ func sampleJob() Job {
 		ID: "job", Seq: 1, Command: 7, Pull: pull(1), PullURL: "url", Branch: "work", Commit: "head", User: "dana", Verb: "plan", Key: project("app"),
 		State: JobSucceeded, Summary: "summary", Link: "link", StartedAt: at, FinishedAt: at,
 		Steps: []Step{{Stage: "plan", Number: 1, Kind: "env", State: JobSucceeded, StartedAt: at, Set: []Setting{{"A", "the workflow"}}}},
+	}
+}
+
+func jobsOfASetAreFoundFarBack(s site) {
+	store, ctx := s.open(), s.Context()
+	for i, name := range slices.Concat([]string{"blue", "blue"}, slices.Repeat([]string{"red"}, 20), []string{"blue"}) {
+		check(s, store.SaveJob(ctx, Job{ID: fmt.Sprint(name, i), Pull: pullOf(name, 1)}))
+	}
+	for filter, want := range map[*JobFilter]string{
+		{Within: only("forge/acme/red"), Limit: 2}:             "red21 red20",
+		{Within: only("forge/acme/blue"), Limit: 2}:            "blue22 blue1",
+		{Within: only("forge/acme/blue"), Limit: 2, Before: 5}: "blue1 blue0",
+		{Within: only("forge/acme/blue"), Limit: 30}:           "blue22 blue1 blue0",
+		{Within: only(), Limit: 2}:                             "",
+	} {
+		var ids []string
+		for _, j := range must(store.Jobs(ctx, *filter))(s) {
+			ids = append(ids, j.ID)
+		}
+		if got := strings.Join(ids, " "); got != want {
+			s.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 

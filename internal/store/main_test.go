@@ -81,6 +81,7 @@ func TestBothDatabases(t *testing.T) {
 		"freeze and audit":                 freezeAndAudit,
 		"audit filters pick":               auditFiltersPick,
 		"lists keep to their repositories": listsKeepToTheirRepos,
+		"a set's jobs are found far back":  jobsOfASetAreFoundFarBack,
 		"retention":                        retentionDeletes,
 		"every format opens":               everyFormatOpens,
 		"signing keys":                     signingKeysAreSharedAndSealed,
