@@ -48,7 +48,7 @@ func retractProjects(ctx context.Context, x *execution) error {
 
 	// Nothing will plan these again, and a status that stays pending blocks a merge on some forges.
 	left := x.found.atHead(x.pull).where(func(p store.Plan) bool {
-		return x.plansEverything() && !slices.Contains(after.keys(), p.Key) && p.State != store.PlanFailed
+		return x.plansEverything() && !x.settled && !slices.Contains(after.keys(), p.Key) && p.State != store.PlanFailed
 	})
 	reportPlans(x, left, forge.Success, "No plan: the last plan of all projects left this one out.")
 	return nil

@@ -179,7 +179,7 @@ func (f *fixture) fit(tab *browser.Tab, s sample) {
 	}
 }
 
-// fitPage checks that a page is no wider than a phone. With SCREENSHOTS=directory
+// fitPage checks that a page is no wider than a phone. With SCREENSHOTS=DIR
 // it also saves the page there, in both themes and at both widths.
 func (f *fixture) fitPage(tab *browser.Tab, name, route string) {
 	directory := os.Getenv("SCREENSHOTS")
