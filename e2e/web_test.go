@@ -99,6 +99,7 @@ resource "terraform_data" "reader" {
 	tab.Follow("dialog[open] button")
 	p.expect("`atlantis` released this lock")
 	tab.Await("#locks", "No project is locked")
+	p.expectStatus("atlantis/plan: ./default", forge.Pending, "Plan discarded")
 
 	// A run is cancelled.
 	check(t, os.Remove(s.path("shared/go")))

@@ -92,7 +92,7 @@ func endPull(ctx context.Context, x *execution) error {
 			r.Sequel.Plans = append(r.Sequel.Plans, shownPlanOf(p))
 		}
 	}
-	noteStoredRemoteRuns(ctx, x)
+	noteStoredRemoteRuns(ctx, x, stored)
 	return x.Store.BeginMerge(ctx, x.pull.PullRef, r.submission(fmt.Sprint("merge ", x.pull.Repo.Key(), "#", x.pull.Number)))
 }
 
@@ -112,7 +112,7 @@ func cleanUpClosed(ctx context.Context, x *execution) error {
 	if err != nil {
 		return err
 	}
-	noteStoredRemoteRuns(ctx, x)
+	noteStoredRemoteRuns(ctx, x, stored)
 	if err := x.Store.DeletePlans(ctx, x.pull.PullRef); err != nil {
 		return err
 	}

@@ -142,7 +142,7 @@ func execute(ctx context.Context, x *execution) (err error) {
 	}
 	switch x.Invocation.Verb {
 	case grammar.Plan:
-		noteStoredRemoteRuns(ctx, x)
+		noteStoredRemoteRuns(ctx, x, x.found)
 		if x.Sequel != nil {
 			return runOnProjects(ctx, x, &replanVerb{planVerb: planVerb{x: x}})
 		}
@@ -155,7 +155,7 @@ func execute(ctx context.Context, x *execution) (err error) {
 		}
 		return runOnProjects(ctx, x, &applyVerb{x: x})
 	case grammar.Import, grammar.StateRemove, grammar.StateMove:
-		noteStoredRemoteRuns(ctx, x)
+		noteStoredRemoteRuns(ctx, x, x.found)
 		return runOnProjects(ctx, x, &stateVerb{x: x})
 	case grammar.Version:
 		return runOnProjects(ctx, x, &versionVerb{x: x})

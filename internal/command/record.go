@@ -61,7 +61,8 @@ func recordFailure(ctx context.Context, x *execution, n comment.Notice, err erro
 
 // recordPolicyFailure gives a plan's failed check a job, since the plan's own has succeeded.
 func recordPolicyFailure(ctx context.Context, x *execution, key config.Key, v policy.Verdict) {
-	if !v.Checked() || v.Obstacle() == nil {
+	failure := v.Failure()
+	if failure == nil {
 		return
 	}
 	r := newRecord(ctx, x, "policy check", key)
@@ -71,7 +72,7 @@ func recordPolicyFailure(ctx context.Context, x *execution, key config.Key, v po
 			fmt.Fprintf(r.output, "\nPolicy set %s:\n%s\n", set.Name, set.Output)
 		}
 	}
-	r.end("", v.Obstacle())
+	r.end("", failure)
 }
 
 func jobURL(r Replies, id string) string { return r.URL + "/jobs/" + id }

@@ -26,8 +26,7 @@ func (x *execution) noteRemoteRun(project config.Key, command int64, saved steps
 
 // noteStoredRemoteRuns comes before anything that may drop the pull request's
 // plans, since a dropped plan no longer tells its run.
-func noteStoredRemoteRuns(ctx context.Context, x *execution) {
-	stored, _ := x.storedPlans(ctx) // the command itself meets any error, and reports it
+func noteStoredRemoteRuns(ctx context.Context, x *execution, stored plans) {
 	for _, p := range stored.where(func(p store.Plan) bool { return p.State.Appliable() }) {
 		if sealed, err := x.Store.Unseal(ctx, x.pull.PullRef, p); err == nil {
 			x.noteRemoteRun(p.Key, p.Command, steps.Saved{Masks: sealed.Masks})

@@ -19,7 +19,10 @@ func (all plans) atHead(pull forge.Pull) plans {
 
 // retargeted returns the plans that a change of the base branch has left behind.
 func retargeted(x *execution, all plans) plans {
-	return all.atHead(x.pull).where(func(p store.Plan) bool { return x.Trigger == ByPush && !x.policy.Ignored && isStale(p, x.pull) })
+	if x.Trigger != ByPush || x.policy.Ignored {
+		return nil
+	}
+	return all.atHead(x.pull).where(func(p store.Plan) bool { return isStale(p, x.pull) })
 }
 
 // retractSummary takes back the summary statuses after a change of the base branch,
@@ -40,16 +43,21 @@ func retractProjects(ctx context.Context, x *execution) error {
 		return err
 	}
 	discarded := after.atHead(x.pull).where(func(p store.Plan) bool {
+		if p.State != store.Discarded {
+			return false
+		}
 		was := x.found.find(p.Key)
-		return p.State == store.Discarded && (was.State != store.Discarded || was.Command != p.Command)
+		return was.State != store.Discarded || was.Command != p.Command
 	})
 	reportPlans(x, discarded, forge.Pending, "Plan discarded.")
 	reportPlans(x, retargeted(x, after), forge.Pending, "Not planned, since the base branch has changed.")
+	if !x.plansEverything() || x.settled {
+		return nil
+	}
 
 	// Nothing will plan these again, and a status that stays pending blocks a merge on some forges.
-	left := x.found.atHead(x.pull).where(func(p store.Plan) bool {
-		return x.plansEverything() && !x.settled && !slices.Contains(after.keys(), p.Key) && p.State != store.PlanFailed
-	})
+	remaining := after.keys()
+	left := x.found.atHead(x.pull).where(func(p store.Plan) bool { return p.State != store.PlanFailed && !slices.Contains(remaining, p.Key) })
 	reportPlans(x, left, forge.Success, "No plan: the last plan of all projects left this one out.")
 	return nil
 }

@@ -16,7 +16,7 @@ func unlock(ctx context.Context, x *execution) error {
 	if authz.Labelled(x.pull, x.Rules.NoUnlockLabel) {
 		return fmt.Errorf("the label `%s` forbids it; remove the label first", x.Rules.NoUnlockLabel)
 	}
-	noteStoredRemoteRuns(ctx, x)
+	noteStoredRemoteRuns(ctx, x, x.found)
 	// The records of this commit stay, so that the pull request does not pass
 	// for applied once some of its projects are.
 	if err := errors.Join(x.Store.DeleteStalePlans(ctx, x.pull), x.Store.DiscardPlans(ctx, x.pull.PullRef)); err != nil {
@@ -46,7 +46,7 @@ func unlock(ctx context.Context, x *execution) error {
 // releaseLock releases the one lock that someone chose on the pages.
 func releaseLock(ctx context.Context, x *execution) error {
 	key := *x.Lock
-	noteStoredRemoteRuns(ctx, x)
+	noteStoredRemoteRuns(ctx, x, x.found)
 	held, err := x.Store.Release(ctx, x.pull.PullRef, key, x.User)
 	if err != nil || !held || x.Subject.Ref != nil {
 		return err

@@ -78,6 +78,14 @@ func (v Verdict) Obstacle() error {
 	return nil
 }
 
+// Failure is the Obstacle of a plan that was checked, and nil for any other.
+func (v Verdict) Failure() error {
+	if !v.Checked() {
+		return nil
+	}
+	return v.Obstacle()
+}
+
 var errChanged = errors.New("the policies have changed since the plan was checked")
 
 // Admit says why the plan may not be applied under the Basis of now, or nil.

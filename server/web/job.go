@@ -41,9 +41,10 @@ type jobView struct {
 	Errors           []errorView
 	MoreErrors       int
 
-	scope      *access.Scope // through which its log and plan are read
-	lastActive time.Time     // of the job or its command
-	pushWaits  bool          // a later push to its pull request has not been handled yet
+	scope         *access.Scope // through which its log and plan are read
+	lastActive    time.Time     // of the job or its command
+	policyFailure error         // of the project's current plan
+	pushWaits     bool          // a later push to its pull request has not been handled yet
 }
 
 type stepView struct {

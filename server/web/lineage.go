@@ -24,13 +24,14 @@ func (v *jobView) isPlan() bool { return v.Verb == "plan" && v.State == store.Jo
 func (v *jobView) readLineage(ctx context.Context) (err error) {
 	if v.Verb == "plan" && v.State.Done() || v.Verb == "apply" && len(v.Steps) > 0 {
 		v.Lineage, err = v.scope.Lineage(ctx, v.Job)
+		v.policyFailure = policy.Decode(v.Lineage.Policies).Failure()
 	}
 	return err
 }
 
 // Standing never shows a plan that can no longer be applied as one that succeeded.
 func (v *jobView) Standing() standing {
-	switch l, verdict := v.Lineage, policy.Decode(v.Lineage.Policies); {
+	switch l := v.Lineage; {
 	case v.Stopping:
 		return standing{"Stopping", v.State, ""}
 	case !v.isPlan():
@@ -48,8 +49,8 @@ func (v *jobView) Standing() standing {
 		return standing{"Outdated", store.JobSuperseded, "The pull request now has another commit or base branch, so this plan cannot be applied."}
 	case v.pushWaits:
 		return standing{"May be outdated", "waiting", "The pull request has been updated since this plan was made."}
-	case verdict.Checked() && verdict.Obstacle() != nil:
-		return standing{"Policy check failed", store.JobFailed, capital(clip(verdict.Obstacle().Error(), 1000)) + ". As it is, it cannot be applied."}
+	case v.policyFailure != nil:
+		return standing{"Policy check failed", store.JobFailed, capital(clip(v.policyFailure.Error(), 1000)) + ". As it is, it cannot be applied."}
 	case l.Commit != v.Commit:
 		return standing{stateName(v.State), v.State, fmt.Sprintf("This plan is kept for the later commit %.7s.", l.Commit)}
 	}

@@ -1,8 +1,6 @@
 package initcache
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -49,13 +47,13 @@ func (in *Init) fingerprint() (initFingerprint, error) {
 		}
 	}
 
-	digest := hmac.New(sha256.New, []byte(p.Cache.key))
-	fmt.Fprintf(digest, "%q", [][]string{{p.Tool.String(), p.Tool.Path, in.source.cliConfig}, in.options.Args, initVariables(p.Env), requirements.Inputs})
+	var inputs strings.Builder
+	fmt.Fprintf(&inputs, "%q", [][]string{{p.Tool.String(), p.Tool.Path, in.source.cliConfig}, in.options.Args, initVariables(p.Env), requirements.Inputs})
 	for _, c := range backendConfigs {
-		fmt.Fprintf(digest, "%q", c.text)
+		fmt.Fprintf(&inputs, "%q", c.text)
 	}
-	fmt.Fprintf(digest, "%q", [][]byte{lock.Text, in.read(manifestFile), in.read(backendFile)})
-	return initFingerprint{requirements, lock, fmt.Sprintf("%x", digest.Sum(nil))}, nil
+	fmt.Fprintf(&inputs, "%q", [][]byte{lock.Text, in.read(manifestFile), in.read(backendFile)})
+	return initFingerprint{requirements, lock, p.Cache.digest(inputs.String())}, nil
 }
 
 func (in *Init) requirements() (terraform.Requirements, error) {
